@@ -1,35 +1,7 @@
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
-
-const LAYERS = ['api', 'karpenter', 'observe', 'plan', 'steps', 'controller', 'clients', 'cli'];
-
-/** Which other folders each folder of src/ may import. `plan` may also name the types of `observe`. */
-const MAY_IMPORT = {
-  api: [],
-  karpenter: [],
-  clients: ['api', 'karpenter'],
-  observe: ['api', 'karpenter', 'clients'],
-  plan: ['api', 'karpenter'],
-  steps: ['api', 'karpenter', 'clients', 'observe', 'plan'],
-  controller: ['api', 'karpenter', 'clients', 'observe', 'plan', 'steps'],
-};
-
-const importRules = Object.entries(MAY_IMPORT).map(([layer, allowed]) => ({
-  files: [`src/${layer}/**`],
-  rules: {
-    '@typescript-eslint/no-restricted-imports': [
-      'error',
-      {
-        patterns: LAYERS.filter((other) => other !== layer && !allowed.includes(other)).map((other) => ({
-          regex: `^(\\.\\./)+${other}/`,
-          allowTypeImports: layer === 'plan' && other === 'observe',
-          message: `${layer}/ may not import ${other}/.`,
-        })),
-      },
-    ],
-  },
-}));
+import { rules } from './scripts/eslint-imports.js';
 
 export default defineConfig(
   { ignores: ['dist', '.cache'] },
@@ -42,8 +14,12 @@ export default defineConfig(
   {
     files: ['src/**'],
     extends: [tseslint.configs.recommendedTypeChecked],
+    plugins: { layout: { rules } },
     languageOptions: { parserOptions: { projectService: true, tsconfigRootDir: import.meta.dirname } },
     rules: {
+      'layout/folder-order': 'error',
+      'layout/pure': 'error',
+      'layout/no-circles': 'error',
       complexity: ['error', { max: 10, variant: 'modified' }],
       'max-depth': ['error', 3],
       'max-params': ['error', 4],
@@ -53,7 +29,21 @@ export default defineConfig(
       '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true, argsIgnorePattern: '^_' }],
     },
   },
-  importRules,
+  {
+    files: ['src/{api,karpenter,plan}/**', 'src/features/*/{checks,planning}/**'],
+    rules: {
+      'no-restricted-globals': ['error', 'process', 'fetch', 'setTimeout', 'performance'],
+      'no-restricted-properties': [
+        'error',
+        { object: 'Date', property: 'now' },
+        { object: 'Math', property: 'random' },
+      ],
+      'no-restricted-syntax': [
+        'error',
+        { selector: 'NewExpression[callee.name="Date"][arguments.length=0]', message: 'Take the time as an input.' },
+      ],
+    },
+  },
   {
     files: ['test/sandbox/**'],
     rules: {

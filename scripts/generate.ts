@@ -31,4 +31,8 @@ for (const [name, body] of Object.entries(await operatorManifests(join(root, CHA
 }
 emit('deploy/argocd/argocd-cm-patch.yaml', 'deploy/argocd/lua', argocdPatch(join(root, 'deploy/argocd/lua')));
 emit('docs/reference/resource.md', 'src/api', resourceReference());
-emit('docs/reference/findings.md', 'src/plan', await findingsReference(join(root, 'src', 'plan')));
+emit(
+  'docs/reference/findings.md',
+  'the checks in src',
+  await findingsReference(['features', 'plan'].map((folder) => join(root, 'src', folder))),
+);

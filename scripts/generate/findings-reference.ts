@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { globSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import type { FindingKind, Severity } from '../../src/api/finding.ts';
@@ -10,8 +10,8 @@ const EFFECTS: Record<Severity, string> = {
   Warning: 'A warning never stops the run.',
 };
 
-export async function findingsReference(planFolder: string): Promise<string> {
-  const kinds = await kindsUnder(planFolder);
+export async function findingsReference(folders: string[]): Promise<string> {
+  const kinds = await kindsUnder(folders);
   const sections = Object.entries(EFFECTS).flatMap(([severity, effect]) => {
     const rows = kinds.filter((kind) => kind.severity === severity).map((kind) => [`\`${kind.code}\``, kind.meaning]);
     return [`## ${severity}s`, effect, table(['Code', 'Meaning'], rows)];
@@ -23,12 +23,12 @@ export async function findingsReference(planFolder: string): Promise<string> {
   ]);
 }
 
-async function kindsUnder(folder: string): Promise<FindingKind[]> {
-  const files = readdirSync(folder, { recursive: true, encoding: 'utf8' }).filter((file) => file.endsWith('.ts'));
-  const modules = await Promise.all<object>(files.map((file) => import(pathToFileURL(join(folder, file)).href)));
+async function kindsUnder(folders: string[]): Promise<FindingKind[]> {
+  const files = folders.flatMap((folder) => globSync(join(folder, '**/*.ts')));
+  const modules = await Promise.all<object>(files.map((file) => import(pathToFileURL(file).href)));
   const kinds = [...new Set(modules.flatMap((module) => Object.values(module).filter(isFindingKind)))];
   const twice = kinds.find((kind) => kinds.some((other) => other !== kind && sameEntry(kind, other)));
-  if (twice) throw new Error(`Two files declare the finding ${twice.code}. Move it to src/plan/finding-codes.ts.`);
+  if (twice) throw new Error(`Two files declare the finding ${twice.code}. Move it to src/features/findings.ts.`);
   return kinds.sort((a, b) => a.code.localeCompare(b.code, 'en'));
 }
 

@@ -33,3 +33,11 @@ function asSentence(text: string): string {
   // A remedy that ends in a command must stay fit to paste.
   return /[.!?`]$/.test(trimmed) || trimmed.includes('kubectl ') ? trimmed : `${trimmed}.`;
 }
+
+/** Input that cannot be converted safely. The message names the cause and the remedy; the command exits 2. */
+export class Refusal extends Error {
+  constructor(message: string) {
+    super(message);
+    this.name = 'Refusal';
+  }
+}

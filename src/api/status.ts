@@ -1,6 +1,19 @@
 import { z } from 'zod';
 import { findingSchema } from './finding.ts';
 
+/** The stages of a run. Each is a status condition, true once all its steps on the route are done. */
+export const STAGES = [
+  'PreflightPassed',
+  'PatchHopComplete',
+  'CRDsApplied',
+  'IAMAttached',
+  'V1HopComplete',
+  'CloudFormationUpdated',
+  'CleanupComplete',
+] as const;
+
+export type Stage = (typeof STAGES)[number];
+
 export const PHASES = [
   'Pending',
   'Running',

@@ -2,11 +2,9 @@ import type { Command } from 'commander';
 import { exportBackup } from './backups/export.ts';
 import { listBackups, openBackup } from './backups/list.ts';
 import { restoreBackup, type RestoreOptions } from './backups/restore.ts';
-import { reachCluster } from './cluster-options.ts';
+import { addNamespaceOption, reachCluster } from './cluster-options.ts';
 import { addIdentityOptions } from './identity-options.ts';
-import { addNamespaceOption } from './namespace-option.ts';
-import { formatOption, printJson, printLines, tell, type Format } from './output.ts';
-import { printable, printableCopy } from './printable.ts';
+import { formatOption, printable, printableCopy, printJson, printLines, tell, type Format } from './output.ts';
 import { columns } from './view/style.ts';
 
 const NAME = ['<name>', 'a name from `backup list`'] as const;

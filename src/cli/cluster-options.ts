@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
-import type { Command } from 'commander';
+import { Option, type Command } from 'commander';
 import { z } from 'zod';
 import { DEFAULT_OPERATOR_NAMESPACE } from '../api/resource.ts';
 import { createClients, type Clients, type ClientSettings } from '../clients/index.ts';
@@ -49,4 +49,9 @@ export async function reachCluster(command: Command): Promise<Clients> {
 
 export function serverOf(command: Command): string {
   return connect(optionsSchema.parse(command.optsWithGlobals())).server;
+}
+
+export function addNamespaceOption(command: Command): Command {
+  const description = `the operator's own namespace, which holds its Lease and backups (default: ${DEFAULT_OPERATOR_NAMESPACE})`;
+  return command.addOption(new Option('-n, --namespace <name>', description).env('KARPENTER_UPGRADE_NAMESPACE'));
 }

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline';
-import { Refusal } from '../karpenter/refusal.ts';
-import { printable } from './printable.ts';
+import { Refusal } from '../api/problem.ts';
+import { printable } from './output.ts';
 
 /** Returns on a yes. Anything else is a refusal, and so is input that ends with no answer. */
 export async function confirm(question: string): Promise<void> {

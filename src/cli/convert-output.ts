@@ -1,9 +1,6 @@
-import { MOVED_FIELDS, POOL_KUBELET_PATHS } from '../karpenter/conversion/index.ts';
-import type { Conversion } from '../karpenter/conversion/index.ts';
-import { sameJson } from '../karpenter/json.ts';
-import type { JsonObject } from '../karpenter/json.ts';
-import { rewriteDocument, toYaml } from './input/index.ts';
-import type { InputDocument, Move, ValuePath } from './input/index.ts';
+import { MOVED_FIELDS, POOL_KUBELET_PATHS, type Conversion } from '../karpenter/conversion/index.ts';
+import { sameJson, type JsonObject } from '../lib/json.ts';
+import { rewriteDocument, toYaml, type InputDocument, type Move, type ValuePath } from './input/index.ts';
 import type { Manifest, ManifestFile } from './input/manifest-files.ts';
 
 interface Result {

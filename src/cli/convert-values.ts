@@ -1,12 +1,11 @@
 import { Option, type Command } from 'commander';
 import semver from 'semver';
-import { Problem } from '../api/problem.ts';
-import { isObject, valueAt, type JsonObject } from '../karpenter/json.ts';
-import { Refusal } from '../karpenter/refusal.ts';
+import { Problem, Refusal } from '../api/problem.ts';
 import { NEWEST_RELEASE, OLDEST_RELEASE, resolveVersion, rowOf } from '../karpenter/releases.ts';
 import { findValues, misshapenKey, translateValues, type ValueNote } from '../karpenter/values/index.ts';
+import { isObject, valueAt, type JsonObject } from '../lib/json.ts';
 import { locate, readDocument, rewriteDocument, type InputDocument } from './input/index.ts';
-import { printable } from './printable.ts';
+import { printable } from './output.ts';
 
 interface ConvertValuesOptions {
   from: string;

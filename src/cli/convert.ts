@@ -1,19 +1,14 @@
-import { Option } from 'commander';
-import type { Command } from 'commander';
-import { Problem } from '../api/problem.ts';
-import { convertObjects, isConvertible } from '../karpenter/conversion/index.ts';
-import type { Conversion } from '../karpenter/conversion/index.ts';
-import { isObject, valueAt } from '../karpenter/json.ts';
-import { Refusal } from '../karpenter/refusal.ts';
+import { Option, type Command } from 'commander';
+import { Problem, Refusal } from '../api/problem.ts';
+import { convertObjects, isConvertible, type Conversion } from '../karpenter/conversion/index.ts';
 import { classSettingsOf, findValues, type ClassSettings } from '../karpenter/values/index.ts';
+import { isObject, valueAt } from '../lib/json.ts';
 import { ConvertedFiles, listOf } from './convert-output.ts';
 import { addIdentityOptions, identityOf, type IdentityFlags } from './identity-options.ts';
 import { encodeLike, locate, readDocument } from './input/index.ts';
-import { readManifestFiles } from './input/manifest-files.ts';
-import type { Manifest, ManifestFile } from './input/manifest-files.ts';
+import { readManifestFiles, type Manifest, type ManifestFile } from './input/manifest-files.ts';
 import { replaceFiles } from './input/replace-files.ts';
-import { printLines, tell } from './output.ts';
-import { printable } from './printable.ts';
+import { printable, printLines, tell } from './output.ts';
 
 interface Flags extends IdentityFlags {
   filename: string[];

@@ -1,8 +1,7 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { defaultStackName, isValidName, partitionOf, type NameKind } from '../karpenter/iam/names.ts';
 import { operatorPolicy, rulePrefixOf, type OperatorScope } from '../karpenter/iam/operator-policy.ts';
-import { documentOf, nameOf } from '../karpenter/iam/policy.ts';
-import { POLICY_SIZE_LIMIT, policySize } from '../karpenter/iam/split.ts';
+import { documentOf, nameOf, POLICY_SIZE_LIMIT, policySize } from '../karpenter/iam/policy.ts';
 import { printJson, tell } from './output.ts';
 
 interface Options {

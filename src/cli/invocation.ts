@@ -1,7 +1,9 @@
 import { basename } from 'node:path';
 import type { Command } from 'commander';
 import type { Finding } from '../api/finding.ts';
-import { acceptanceFor } from '../plan/acceptance.ts';
+import { acceptanceFor } from '../features/acceptance.ts';
+import { obstaclesIn } from '../plan/acceptance.ts';
+import type { PlanReport } from './planning/report.ts';
 
 /** Writes out a command for the user to type next. */
 export type Suggest = (...words: string[]) => string;
@@ -38,4 +40,15 @@ export function acceptanceOptions(obstacles: readonly Finding[]): string[] | und
 
 function shellQuoted(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+/** What to type to carry out a plan that was made with this command's options. */
+export function wayToStart(report: PlanReport, command: Command): string | undefined {
+  const acceptances = acceptanceOptions(report.blocked ? obstaclesIn(report.findings) : []);
+  if (report.route.length === 0 || !acceptances) return undefined;
+  const same = typedOptions(command, ['output', 'from', 'kubernetes']);
+  const suggest = suggesterOf(command);
+  if (report.assumption) return `To check a cluster: ${suggest('plan', ...same)}`;
+  const lead = report.blocked ? 'To accept the risks and start' : 'To start';
+  return `${lead}: ${suggest('start', ...command.args, ...same, ...acceptances)}`;
 }

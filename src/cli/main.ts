@@ -1,8 +1,7 @@
-import packageJson from '../../package.json' with { type: 'json' };
-import { messageOf } from '../api/problem.ts';
-import { Refusal } from '../karpenter/refusal.ts';
-import { printable } from './printable.ts';
+import { messageOf, Refusal } from '../api/problem.ts';
+import { printable } from './output.ts';
 import { programFor } from './program.ts';
+import packageJson from '../../package.json' with { type: 'json' };
 
 // A reader such as `head` may close the pipe early.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => process.exit(error.code === 'EPIPE' ? 0 : 1));

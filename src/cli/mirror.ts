@@ -10,8 +10,7 @@ import { mirrorPath } from '../clients/source/mirror.ts';
 import { createReleaseSource, type ReleaseSource } from '../clients/source/release-source.ts';
 import { FIRST_PUBLISHED_CRD_CHART, resolveVersion } from '../karpenter/releases.ts';
 import { routeBetween } from '../karpenter/routes.ts';
-import { printLines, tell } from './output.ts';
-import { printable } from './printable.ts';
+import { printable, printLines, tell } from './output.ts';
 import { addSourceOptions, cacheDirFrom, sourceSettingsFrom } from './source-options.ts';
 
 const RELEASES_AT_ONCE = 3;

@@ -1,14 +1,13 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import { pino } from 'pino';
 import { z } from 'zod';
 import type { Clients } from '../clients/index.ts';
-import { createMetrics } from '../controller/metrics.ts';
-import { createNotifier } from '../controller/notifier.ts';
-import { runOperator } from '../controller/operator.ts';
-import { startServers } from '../controller/servers.ts';
-import { clientsOf, ownPodNamespace } from './cluster-options.ts';
+import { createMetrics } from '../operator/metrics.ts';
+import { createNotifier } from '../operator/notifier.ts';
+import { runOperator } from '../operator/operator.ts';
+import { startServers } from '../operator/servers.ts';
+import { addNamespaceOption, clientsOf, ownPodNamespace } from './cluster-options.ts';
 import { keepMemorySmall } from './memory.ts';
-import { addNamespaceOption } from './namespace-option.ts';
 import { addSourceOptions } from './source-options.ts';
 
 const optionsSchema = z.object({

@@ -1,13 +1,12 @@
 import { InvalidArgumentError, type Command } from 'commander';
 import { specSchema, type Spec } from '../api/spec.ts';
-import { addNamespaceOption } from './namespace-option.ts';
+import { addNamespaceOption } from './cluster-options.ts';
+import { wayToStart } from './invocation.ts';
 import { formatOption, printJson, printLines, tell, type Format } from './output.ts';
-import { wayToStart } from './planning/next-command.ts';
 import type { PlanReport } from './planning/report.ts';
 import { addSpecOptions, fieldOption, resourceFileOf, withOptions } from './planning/spec-options.ts';
 import { addSourceOptions } from './source-options.ts';
-import { planMarkdown } from './view/plan-markdown.ts';
-import { planText } from './view/plan-text.ts';
+import { planMarkdown, planText } from './view/plan.ts';
 import { styleOf } from './view/style.ts';
 
 interface PlanOptions {

@@ -1,5 +1,50 @@
 import { Command } from 'commander';
-import { COMMANDS } from './commands.ts';
+
+interface CommandEntry {
+  group: 'Upgrade' | 'Convert files' | 'Set up';
+  summary: string;
+  load: () => Promise<{ define(command: Command): void }>;
+}
+
+export const COMMANDS: Record<string, CommandEntry> = {
+  plan: {
+    group: 'Upgrade',
+    summary: 'Show what an upgrade would do, and change nothing',
+    load: () => import('./plan.ts'),
+  },
+  start: { group: 'Upgrade', summary: 'Plan, ask, start the upgrade and watch it', load: () => import('./start.ts') },
+  status: { group: 'Upgrade', summary: 'Show how far an upgrade is', load: () => import('./status.ts') },
+  approve: { group: 'Upgrade', summary: 'Approve the next hop, or accept a risk', load: () => import('./approve.ts') },
+  suspend: { group: 'Upgrade', summary: 'Stop before the next write', load: () => import('./suspend.ts') },
+  resume: { group: 'Upgrade', summary: 'Go on after suspend', load: () => import('./resume.ts') },
+  retry: { group: 'Upgrade', summary: 'Try again after a failure or a rollback', load: () => import('./retry.ts') },
+  backup: { group: 'Upgrade', summary: 'List, export and restore backups', load: () => import('./backup.ts') },
+  convert: {
+    group: 'Convert files',
+    summary: 'Convert manifests of any age to v1',
+    load: () => import('./convert.ts'),
+  },
+  'convert-values': {
+    group: 'Convert files',
+    summary: "Translate Helm values from one release's chart to another's",
+    load: () => import('./convert-values.ts'),
+  },
+  mirror: {
+    group: 'Set up',
+    summary: 'Copy the charts and templates of a route into a folder, for an air gap',
+    load: () => import('./mirror.ts'),
+  },
+  'iam-policy': {
+    group: 'Set up',
+    summary: "Print the operator's own IAM policy",
+    load: () => import('./iam-policy.ts'),
+  },
+  operator: {
+    group: 'Set up',
+    summary: 'Run the controller, in a cluster or from a kubeconfig',
+    load: () => import('./operator.ts'),
+  },
+};
 
 const EXAMPLES = `
 Results go to stdout, and all else to stderr. Exit 0: fine. 1: an error or bad usage. 2: blocked or refused.

@@ -1,27 +1,31 @@
 import type { Command } from 'commander';
+import { Refusal } from '../api/problem.ts';
 import { API_VERSION, KIND, UPGRADES, type KarpenterUpgrade } from '../api/resource.ts';
 import { specSchema } from '../api/spec.ts';
 import type { Clients } from '../clients/index.ts';
 import { leastMergePatch } from '../clients/kube/merge-patch.ts';
-import { sameJson, type JsonObject } from '../karpenter/json.ts';
-import { Refusal } from '../karpenter/refusal.ts';
 import { changedKeys } from '../karpenter/values/merge.ts';
-import { reachCluster, serverOf } from './cluster-options.ts';
+import { sameJson, type JsonObject } from '../lib/json.ts';
+import { addNamespaceOption, reachCluster, serverOf } from './cluster-options.ts';
 import { confirm } from './confirm.ts';
-import { suggesterOf } from './invocation.ts';
-import { addNamespaceOption } from './namespace-option.ts';
+import { suggesterOf, wayToStart } from './invocation.ts';
 import { printLines, tell } from './output.ts';
-import { wayToStart } from './planning/next-command.ts';
 import { addSpecOptions, resourceFileOf, withOptions } from './planning/spec-options.ts';
 import { planWithCluster } from './planning/with-cluster.ts';
 import { addSourceOptions } from './source-options.ts';
 import { addNameArgument, refuseIfOwned, replaceSpec } from './upgrade/edit.ts';
-import { chooseUpgrade, findUpgrade, listUpgrades, writtenSpecOf, type LiveUpgrade } from './upgrade/find.ts';
+import {
+  chooseUpgrade,
+  findUpgrade,
+  listUpgrades,
+  missingOperator,
+  writtenSpecOf,
+  type LiveUpgrade,
+} from './upgrade/find.ts';
 import { follow } from './upgrade/follow.ts';
-import { missingOperator } from './upgrade/operator-presence.ts';
-import { awaitsApproval, isAtRest } from './upgrade/standing.ts';
+import { awaitsApproval, isAtRest } from './upgrade/progress.ts';
 import { timeoutOption } from './upgrade/watch.ts';
-import { planText } from './view/plan-text.ts';
+import { planText } from './view/plan.ts';
 import { styleOf } from './view/style.ts';
 
 interface StartOptions {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { GROUP, RUN_LABEL } from '../api/resource.ts';
 import { crdDefinitionSchema } from '../karpenter/crds.ts';
-import type { JsonObject } from '../karpenter/json.ts';
+import type { JsonObject } from '../lib/json.ts';
 import { jsonObject } from './kube/schemas.ts';
 import { CONTENT_LABEL, type SecretStore } from './secret-store.ts';
 

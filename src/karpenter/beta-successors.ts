@@ -1,9 +1,9 @@
+import { Refusal } from '../api/problem.ts';
+import { isObject, type JsonObject } from '../lib/json.ts';
 import { convertObjects, type ConvertOptions } from './conversion/index.ts';
 import { metadataOf, withAnnotations } from './conversion/metadata.ts';
 import { annotationOf, freeName, nameOf, textAt } from './conversion/names.ts';
-import { isObject, type JsonObject } from './json.ts';
 import { NODE_CLASS, NODE_POOL, NODE_TEMPLATE, PROVISIONER } from './names.ts';
-import { Refusal } from './refusal.ts';
 
 /** On the pools and classes that a run made from alpha objects. */
 export const CONVERTED_MARK = 'karpenter-upgrade.dev/converted-from-alpha';

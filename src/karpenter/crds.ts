@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { canonicalJson, isObject } from './json.ts';
+import { canonicalJson, isObject } from '../lib/json.ts';
 
 export const conversionServiceSchema = z.object({
   name: z.string(),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { valueAt, type JsonObject } from './json.ts';
+import { valueAt, type JsonObject } from '../lib/json.ts';
 import { eraOf, hasReached } from './releases.ts';
 import { controllerShapeIn } from './rendered-controller.ts';
 import { meetsAll, requirementSchema, type Labels, type Requirement } from './requirements.ts';

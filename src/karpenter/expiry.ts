@@ -1,4 +1,4 @@
-import { valueAt } from './json.ts';
+import { valueAt } from '../lib/json.ts';
 
 /** A node this close to its age limit counts as expiring, since a hop takes time and 1.0 gives no warning. */
 export const EXPIRY_MARGIN_MS = 24 * 3_600_000;

@@ -1,5 +1,5 @@
-import { valueAt, type JsonObject } from './json.ts';
-import { amountOf } from './quantity.ts';
+import { valueAt, type JsonObject } from '../lib/json.ts';
+import { amountOf } from '../lib/units.ts';
 import { withPath } from './values/tree.ts';
 
 // A Provisioner is fenced by a cpu limit of 0. Limits are outside its hash, so no node drifts, as all would by a taint;

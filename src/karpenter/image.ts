@@ -1,5 +1,5 @@
 import semver from 'semver';
-import { valueAt } from './json.ts';
+import { valueAt } from '../lib/json.ts';
 
 interface ImageParts {
   tag: string | undefined;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
+import { valueAt, type JsonObject } from '../lib/json.ts';
 import { INSTANCE_LABEL } from './helm-marks.ts';
-import { valueAt, type JsonObject } from './json.ts';
 
 export const ownerSchema = z.object({
   /** `Helm release` is one that no HelmRelease drives; `External` is an owner that only the spec tells of. */

@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import type { JsonObject } from '../lib/json.ts';
+import { amountOf } from '../lib/units.ts';
 import { KUBELET_ANNOTATION } from './conversion/index.ts';
-import type { JsonObject } from './json.ts';
-import { NODE_CLAIM, NODE_POOL, POOL_LABEL, POOL_HASH } from './names.ts';
-import { amountOf } from './quantity.ts';
+import { NODE_CLAIM, NODE_POOL, POOL_HASH, POOL_LABEL } from './names.ts';
 import { hasReached } from './releases.ts';
 import { meetsAll, requirementSchema, requirementsFrom, type Labels, type Requirement } from './requirements.ts';
 

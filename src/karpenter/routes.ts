@@ -1,6 +1,6 @@
 import semver from 'semver';
+import { Refusal } from '../api/problem.ts';
 import { hasMilestone } from './milestones.ts';
-import { Refusal } from './refusal.ts';
 import { entersEra, eraOf, hasReached, lastOfEra, minorOf, MINORS, newestOf, rowOf, type Minor } from './releases.ts';
 
 /** The version of each hop from one exact release to another. Refuses a way back that does not exist. */

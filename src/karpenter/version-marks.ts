@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isObject, type JsonObject } from './json.ts';
+import { isObject, type JsonObject } from '../lib/json.ts';
 import { CONVERTED_KINDS } from './names.ts';
 
 /** The parts of an object's metadata that name an API version, and that no conversion touches. */

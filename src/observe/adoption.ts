@@ -1,14 +1,21 @@
+import type { HelmClient } from '../clients/helm/client.ts';
 import type { Revision } from '../clients/helm/releases.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
 import { labelOf, type ObjectRef } from '../clients/kube/resources.ts';
 import { jsonObject } from '../clients/kube/schemas.ts';
-import { sameJson, valueAt, type JsonObject } from '../karpenter/json.ts';
+import type { ReleaseSource } from '../clients/source/release-source.ts';
 import type { ManifestObject } from '../karpenter/manifest.ts';
 import { CONTROLLER_CHART } from '../karpenter/names.ts';
 import { labelOfOwner, ownerOf } from '../karpenter/ownership.ts';
 import { asList, valueOf } from '../karpenter/values/tree.ts';
+import { sameJson, valueAt, type JsonObject } from '../lib/json.ts';
 import type { Install } from './install.ts';
-import type { SourceClients } from './sources.ts';
+
+export interface SourceClients {
+  source: ReleaseSource;
+  helm: HelmClient;
+  signal?: AbortSignal;
+}
 
 /** How the present version's chart, with the rebuilt values, compares with what runs. */
 export interface Adoption {

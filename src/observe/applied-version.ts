@@ -2,14 +2,14 @@ import { z } from 'zod';
 import type { KubeClient } from '../clients/kube/client.ts';
 import { KUBELET_ANNOTATION } from '../karpenter/conversion/index.ts';
 import { versionAppliedBy } from '../karpenter/handoff/application.ts';
-import { valueAt } from '../karpenter/json.ts';
 import { parseManifest } from '../karpenter/manifest.ts';
 import { NODE_CLASS, NODE_POOL } from '../karpenter/names.ts';
 import type { Owner } from '../karpenter/ownership.ts';
 import { parsedJson } from '../karpenter/values/tree.ts';
+import { valueAt } from '../lib/json.ts';
 import { readDelivery, readFluxObject } from './delivery.ts';
-import { storageNamespaceOf } from './owners.ts';
 import type { ConfigObject } from './objects.ts';
+import { storageNamespaceOf } from './owners.ts';
 import { observeRelease } from './release.ts';
 
 /** The API version at which an owner says that it applies an object; undefined when it does not say. */

@@ -6,8 +6,8 @@ import { jsonObject } from '../clients/kube/schemas.ts';
 import { crdSpecSchema, storageVersionOf, type CrdSpec } from '../karpenter/crds.ts';
 import { applicationSchema, type Application } from '../karpenter/handoff/application.ts';
 import { helmReleaseSchema, ociRepositorySchema, type FluxRelease } from '../karpenter/handoff/helm-release.ts';
-import { valueAt } from '../karpenter/json.ts';
 import type { Owner } from '../karpenter/ownership.ts';
+import { valueAt } from '../lib/json.ts';
 
 /** An owner's own declaration. Empty where it lives in another cluster, or may not be read. */
 export interface Delivery {

@@ -3,15 +3,15 @@ import { z } from 'zod';
 import { Problem } from '../api/problem.ts';
 import type { Spec } from '../api/spec.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
+import { unlessStatus } from '../clients/kube/errors.ts';
 import { CONFIG_MAPS, DISRUPTION_BUDGETS, SERVICE_ACCOUNTS, SERVICES } from '../clients/kube/resources.ts';
 import { jsonObject, metadataSchema, stringMap, withRaw } from '../clients/kube/schemas.ts';
-import { unlessStatus } from '../clients/kube/errors.ts';
 import { chartSourceOf, inlineValuesOf, otherValuesOf } from '../karpenter/handoff/application.ts';
 import { versionOfImage } from '../karpenter/image.ts';
-import type { JsonObject } from '../karpenter/json.ts';
 import { CONTROLLER_CHART } from '../karpenter/names.ts';
 import { hasReached } from '../karpenter/releases.ts';
 import { rebuildValues } from '../karpenter/values/index.ts';
+import type { JsonObject } from '../lib/json.ts';
 import {
   declaredImageOf,
   envOf,

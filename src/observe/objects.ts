@@ -10,7 +10,17 @@ import {
   withRaw,
   type Conditions,
 } from '../clients/kube/schemas.ts';
-import { CLUSTER_NAME_TAGGED, POOL_LABEL, PROVISIONER_LABEL } from '../karpenter/names.ts';
+import {
+  ALL_KINDS,
+  CLUSTER_NAME_TAGGED,
+  crdNameOf,
+  MACHINE,
+  NODE_CLAIM,
+  POOL_LABEL,
+  PROVISIONER_LABEL,
+  type KarpenterKind,
+} from '../karpenter/names.ts';
+import { readCrds, storedType } from './crds.ts';
 
 export const NOT_A_PROBE = `!${PROBE_LABEL}`;
 
@@ -109,4 +119,26 @@ export async function listClaims(
   options?: ListOptions,
 ): Promise<Claim[]> {
   return type ? kube.list(type, claimSchema, { labelSelector: NOT_A_PROBE, ...options }) : [];
+}
+
+/** The stored version of those of the kinds that have a CRD just now. */
+export async function storedTypes(
+  kube: KubeClient,
+  kinds: readonly KarpenterKind[] = ALL_KINDS,
+): Promise<ResourceType[]> {
+  const crds = await readCrds(kube, kinds.map(crdNameOf));
+  return kinds.flatMap((kind) => storedType(crds, kind) ?? []);
+}
+
+export async function readConfigObjects(kube: KubeClient, ...kinds: KarpenterKind[]): Promise<ConfigObject[]> {
+  const types = await storedTypes(kube, kinds);
+  return (await Promise.all(types.map((type) => listConfigObjects(kube, type)))).flat();
+}
+
+/** NodeClaims and Machines. */
+export async function readClaims(kube: KubeClient, labelSelector?: string): Promise<Claim[]> {
+  const types = await storedTypes(kube, [NODE_CLAIM, MACHINE]);
+  return (
+    await Promise.all(types.map((type) => listClaims(kube, type, labelSelector ? { labelSelector } : {})))
+  ).flat();
 }

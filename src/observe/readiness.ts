@@ -1,6 +1,6 @@
-import { valueAt } from '../karpenter/json.ts';
 import { NODE_CLASS, NODE_POOL } from '../karpenter/names.ts';
 import { hasReached } from '../karpenter/releases.ts';
+import { valueAt } from '../lib/json.ts';
 import type { ConfigObject } from './objects.ts';
 
 const RESOLVED_FIELDS = ['subnets', 'securityGroups', 'amis'];

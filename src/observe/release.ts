@@ -8,7 +8,7 @@ import {
   type Revision,
 } from '../clients/helm/releases.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
-import type { JsonObject } from '../karpenter/json.ts';
+import type { JsonObject } from '../lib/json.ts';
 
 export interface ReleaseFacts {
   newest: Revision;

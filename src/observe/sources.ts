@@ -1,24 +1,16 @@
 import pMap from 'p-map';
 import { z } from 'zod';
 import { Problem, type ProblemDetails } from '../api/problem.ts';
-import type { HelmClient } from '../clients/helm/client.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
-import type { ReleaseSource } from '../clients/source/release-source.ts';
 import { crdDefinitionSchema, type ConversionService, type CrdDefinition } from '../karpenter/crds.ts';
 import { valuesForHop } from '../karpenter/hop-values.ts';
-import type { JsonObject } from '../karpenter/json.ts';
 import type { ManifestObject } from '../karpenter/manifest.ts';
 import { CONTROLLER_CHART, CRD_CHART, WEBHOOK_PORT_NAME } from '../karpenter/names.ts';
 import { hasConversionWebhook } from '../karpenter/releases.ts';
 import type { ValueNote } from '../karpenter/values/index.ts';
-import { needsAdoption, observeAdoption, type Adoption } from './adoption.ts';
+import type { JsonObject } from '../lib/json.ts';
+import { needsAdoption, observeAdoption, type Adoption, type SourceClients } from './adoption.ts';
 import type { Cluster } from './cluster.ts';
-
-export interface SourceClients {
-  source: ReleaseSource;
-  helm: HelmClient;
-  signal?: AbortSignal;
-}
 
 export interface HopValues {
   version: string;

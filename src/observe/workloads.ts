@@ -2,8 +2,8 @@ import { z } from 'zod';
 import type { KubeClient, ListOptions } from '../clients/kube/client.ts';
 import { DEPLOYMENTS, PODS, type ResourceType } from '../clients/kube/resources.ts';
 import { stringMap } from '../clients/kube/schemas.ts';
-import { valueAt } from '../karpenter/json.ts';
 import { podTemplateSchema, reliancesOf, type Reliance } from '../karpenter/retired-keys.ts';
+import { valueAt } from '../lib/json.ts';
 import type { Install } from './install.ts';
 import { NOT_A_PROBE } from './objects.ts';
 

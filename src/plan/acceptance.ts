@@ -1,34 +1,9 @@
 import semver from 'semver';
-import type { Finding } from '../api/finding.ts';
-import { minorOf } from '../karpenter/releases.ts';
-
-/** Whether `1.0` or `v1.0.14`, as a user writes it, names the hop. */
-function namesHop(written: string, hop: string): boolean {
-  const bare = written.replace(/^v/, '');
-  return bare === hop || bare === minorOf(hop);
-}
-
-/** Whether one entry of acceptRisks covers the risk. */
-export function covers(acceptance: string, { code, hop }: Pick<Finding, 'code' | 'hop'>): boolean {
-  const [acceptedCode, acceptedHop] = acceptance.split('@');
-  return acceptedCode === code && (acceptedHop === undefined || (hop !== undefined && namesHop(acceptedHop, hop)));
-}
-
-export function isAccepted(acceptRisks: readonly string[], risk: Pick<Finding, 'code' | 'hop'>): boolean {
-  return acceptRisks.some((acceptance) => covers(acceptance, risk));
-}
-
-/** The entry of acceptRisks that accepts this risk and no other hop's. */
-export function acceptanceFor({ code, hop }: Pick<Finding, 'code' | 'hop'>): string {
-  return hop === undefined ? code : `${code}@${minorOf(hop)}`;
-}
-
-/** Ends a risk's remedy with the way to accept it. */
-export function withAcceptanceHint(finding: Finding): Finding {
-  const acceptance = acceptanceFor(finding);
-  if (finding.severity !== 'Risk' || finding.remedy.includes(acceptance)) return finding;
-  return { ...finding, remedy: `${finding.remedy}\nTo go on as it is, add ${acceptance} to spec.acceptRisks.` };
-}
+import { findingKind, type Finding } from '../api/finding.ts';
+import type { Spec } from '../api/spec.ts';
+import { covers, isAccepted, namesHop, withAcceptanceHint } from '../features/acceptance.ts';
+import { downgrade } from '../features/controller/checks/releases.ts';
+import type { Route } from '../karpenter/hops.ts';
 
 /** A minor approves all its patches. On the way down, "beyond" means lower. */
 export function isApproved(approvedUpTo: string | undefined, hop: string, direction: 'up' | 'down'): boolean {
@@ -42,4 +17,43 @@ export function obstaclesIn(findings: readonly Finding[], counts: (hop: string) 
   return findings.filter(
     ({ severity, accepted, hop }) => severity !== 'Warning' && !accepted && (hop === undefined || counts(hop)),
   );
+}
+
+export const staleAcceptance = findingKind(
+  'StaleAcceptance',
+  'Warning',
+  'An entry of acceptRisks matches no risk on the route. Left in place, it would accept a later risk unseen.',
+);
+
+const SEVERITY_ORDER: Finding['severity'][] = ['Blocker', 'Risk', 'Warning'];
+
+/** Marks the risks that are accepted, says how to accept the others, and puts the gravest first. */
+export function judged(findings: Finding[], acceptRisks: readonly string[]): Finding[] {
+  const judge = (finding: Finding): Finding => {
+    if (finding.severity !== 'Risk' || finding.accepted) return finding;
+    return isAccepted(acceptRisks, finding) ? { ...finding, accepted: true } : withAcceptanceHint(finding);
+  };
+  const stale = acceptRisks
+    .filter((acceptance) => !findings.some((finding) => finding.severity === 'Risk' && covers(acceptance, finding)))
+    .map((acceptance) =>
+      staleAcceptance.found({
+        message: `${acceptance} is accepted, but no such risk is on the route.`,
+        remedy: `Remove ${acceptance} from spec.acceptRisks.`,
+      }),
+    );
+  const rank = ({ severity }: Finding): number => SEVERITY_ORDER.indexOf(severity);
+  return [...findings.map(judge), ...stale].sort((a, b) => rank(a) - rank(b));
+}
+
+/** The blockers and unaccepted risks on the approved part of the route that is still ahead. */
+export function obstaclesAhead(
+  findings: Finding[],
+  direction: Route['direction'],
+  { approvedUpTo }: Spec,
+  finishedHops: string[] = [],
+): Finding[] {
+  const counts = (hop: string): boolean => !finishedHops.includes(hop) && isApproved(approvedUpTo, hop, direction);
+  // The risk is named after the target, but the first hop down takes it already.
+  const isDowngrade = ({ code, accepted }: Finding): boolean => code === downgrade.code && !accepted;
+  return [...new Set([...obstaclesIn(findings, counts), ...findings.filter(isDowngrade)])];
 }

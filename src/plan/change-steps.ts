@@ -1,15 +1,27 @@
-import { orderOfHop, type HopPart, type Move } from '../karpenter/hop-order.ts';
+import type { PlanContext } from '../features/check.ts';
+import { adoptInstall } from '../features/controller/adopt-install.ts';
+import { upgradeController } from '../features/controller/upgrade-controller.ts';
+import { verifyRollout } from '../features/controller/verify-rollout.ts';
+import { applyCrds } from '../features/crds/apply-crds.ts';
+import { awaitController } from '../features/handoff/await-controller.ts';
+import { awaitCrds } from '../features/handoff/await-crds.ts';
+import { protectCrds } from '../features/handoff/protect-crds.ts';
+import type { RegisteredStep } from '../features/catalogue.ts';
+import { orderOfHop, type Hop, type HopPart, type Move } from '../karpenter/hops.ts';
 import { CRD_CHART } from '../karpenter/names.ts';
 import { hasConversionWebhook } from '../karpenter/releases.ts';
 import { nameOf } from '../karpenter/values/env.ts';
 import { asList, valueOf } from '../karpenter/values/tree.ts';
 import type { Adoption } from '../observe/adoption.ts';
 import type { Cluster } from '../observe/cluster.ts';
-import type { HopInput, PlanContext } from './context.ts';
-import { adoptInstall, awaitController, awaitCrds, protectCrds } from './kinds/handoff.ts';
-import { applyCrds, upgradeController, verifyRollout } from './kinds/install.ts';
-import type { Hop } from './route.ts';
-import type { PlannedStep } from './step-kind.ts';
+import type { HopSources } from '../observe/sources.ts';
+
+export interface HopInput extends Hop {
+  sources: HopSources;
+  /** The steps that give the controller's role this hop's rights. */
+  attach: RegisteredStep[];
+  awsFiles: Record<string, string>;
+}
 
 // A chart ignores a key that it has renamed, so an owner that changes only the version loses these without a word.
 const TELLTALE_VARIABLES = ['CLUSTER_NAME', 'INTERRUPTION_QUEUE', 'WEBHOOK_PORT'];
@@ -24,10 +36,10 @@ export function crdReleaseOf({ crdRelease, install }: Cluster): { namespace: str
 }
 
 /** The heart of a hop: its CRDs and its controller, each changed by whoever owns it. */
-export function stepsOfChange(context: PlanContext, hop: HopInput): PlannedStep[] {
+export function stepsOfChange(context: PlanContext, hop: HopInput): RegisteredStep[] {
   const { cluster, sources } = context;
   const adoption = hop.isFirst ? sources.adoption : undefined;
-  const stepsOf = (part: HopPart): PlannedStep[] =>
+  const stepsOf = (part: HopPart): RegisteredStep[] =>
     part === 'controller'
       ? [controllerStep(context, hop), verifyRollout.plan(hop.to, { version: hop.to })]
       : [crdStep(cluster, hop, part === 'crds-without-conversion')];
@@ -39,11 +51,11 @@ export function stepsOfChange(context: PlanContext, hop: HopInput): PlannedStep[
 }
 
 /** Adoption may roll the pods. They must be seen to run on the rebuilt values, which a rollback returns to. */
-function stepsOfAdoption(hop: string, { version, chart }: Adoption): PlannedStep[] {
+function stepsOfAdoption(hop: string, { version, chart }: Adoption): RegisteredStep[] {
   return [adoptInstall.plan(hop, { version, digest: chart.digest }), verifyRollout.plan(hop, { version })];
 }
 
-function crdStep(cluster: Cluster, { from, to: version, sources }: HopInput, isInterim: boolean): PlannedStep {
+function crdStep(cluster: Cluster, { from, to: version, sources }: HopInput, isInterim: boolean): RegisteredStep {
   const conversion = isInterim ? undefined : sources.conversionService;
   const owner = cluster.owners.crds;
   return owner
@@ -51,7 +63,7 @@ function crdStep(cluster: Cluster, { from, to: version, sources }: HopInput, isI
     : applyCrds.plan(version, { version, digest: sources.crdChartDigest, release: crdReleaseOf(cluster), conversion });
 }
 
-function controllerStep({ cluster, route }: PlanContext, hop: HopInput): PlannedStep {
+function controllerStep({ cluster, route }: PlanContext, hop: HopInput): RegisteredStep {
   const { from, to: version, sources } = hop;
   const isTarget = version === route.target;
   const owner = cluster.owners.controller;

@@ -1,26 +1,34 @@
 import semver from 'semver';
-import { millisecondsOf } from '../api/duration.ts';
+import { awaitMachines } from '../features/alpha/await-machines.ts';
+import { globalSettingsOf, hopThatLeavesAlpha } from '../features/alpha/checks/forecast.ts';
+import { createBetaObjects } from '../features/alpha/create-beta-objects.ts';
+import { deleteAlphaCrds, deleteAlphaObjects } from '../features/alpha/delete-alpha.ts';
+import { fenceProvisioners } from '../features/alpha/fence-provisioners.ts';
+import { backUp } from '../features/backup/back-up.ts';
+import type { PlanContext } from '../features/check.ts';
+import { removeLeftovers } from '../features/controller/remove-leftovers.ts';
+import { upgradeController } from '../features/controller/upgrade-controller.ts';
+import { rewriteObjects, trimStoredVersions } from '../features/crds/migrate-storage.ts';
+import { proveConversion } from '../features/crds/prove-conversion.ts';
+import { awaitInstanceTags } from '../features/nodes/await-instance-tags.ts';
+import { checkExpiry } from '../features/nodes/check-expiry.ts';
+import { holdNodes } from '../features/nodes/hold-nodes.ts';
+import { replaceNodes } from '../features/nodes/replace/replace-nodes.ts';
+import { stopReplacing } from '../features/nodes/replace/stop-replacing.ts';
+import { completeClassReferences } from '../features/pools/complete-class-references.ts';
+import { moveKubelet, restoreKubelet } from '../features/pools/move-kubelet.ts';
+import type { RegisteredStep } from '../features/catalogue.ts';
+import { probe } from '../features/verify/probe.ts';
+import { soak } from '../features/verify/soak.ts';
+import { verifyObjects } from '../features/verify/verify-objects.ts';
+import type { Hop } from '../karpenter/hops.ts';
 import { leftoversAt } from '../karpenter/leftovers.ts';
 import { entersEra, eraOf, hasConversionWebhook, hasReached } from '../karpenter/releases.ts';
 import { obstacleToGoingBack } from '../karpenter/routes.ts';
-import { alphaStepsAfterProof, alphaStepsBeforeChange } from './alpha-route.ts';
-import { stepsOfChange } from './change-steps.ts';
-import type { HopInput, PlanContext } from './context.ts';
-import { proveConversion, removeLeftovers, upgradeController } from './kinds/install.ts';
-import { replaceNodes, stopReplacing } from './kinds/replace.ts';
-import { backUp, checkExpiry, holdNodes, probe, soak, verifyObjects } from './kinds/safety.ts';
-import {
-  awaitInstanceTags,
-  completeClassReferences,
-  moveKubelet,
-  restoreKubelet,
-  rewriteObjects,
-  trimStoredVersions,
-} from './kinds/storage.ts';
-import type { Hop } from './route.ts';
-import type { PlannedStep } from './step-kind.ts';
+import { millisecondsOf } from '../lib/units.ts';
+import { stepsOfChange, type HopInput } from './change-steps.ts';
 
-export function stepsOfHop(context: PlanContext, hop: HopInput): PlannedStep[] {
+export function stepsOfHop(context: PlanContext, hop: HopInput): RegisteredStep[] {
   const { from, to, isFirst, isLast } = hop;
   const { cluster, spec } = context;
   const findsCordons = isFirst && cluster.nodes.some(({ cordonedByRun }) => cordonedByRun);
@@ -46,13 +54,13 @@ export function renewsExpiring({ spec }: Pick<PlanContext, 'spec'>, { from, to }
 }
 
 /** Where the release that a hop leaves could not take over again, a failure of the new controller can only be held. */
-function withPointOfNoReturn(steps: PlannedStep[], { from, to }: Hop): PlannedStep[] {
+function withPointOfNoReturn(steps: RegisteredStep[], { from, to }: Hop): RegisteredStep[] {
   if (semver.lte(to, from) || obstacleToGoingBack(to, from) === undefined) return steps;
   return steps.map((step) => (step.kind === upgradeController.kind ? { ...step, reversible: false } : step));
 }
 
 /** The gates between two eras. They are planned whatever the objects say now, since days may pass before the hop. */
-function stepsBeforeChange({ from, to }: Hop): PlannedStep[] {
+function stepsBeforeChange({ from, to }: Hop): RegisteredStep[] {
   if (entersEra(from, to, 'beta+v1')) return [checkExpiry.plan(to, {})];
   if (entersEra(to, from, 'beta+v1')) return [restoreKubelet.plan(to, {})];
   if (!entersEra(from, to, 'v1')) return [];
@@ -65,7 +73,7 @@ function stepsBeforeChange({ from, to }: Hop): PlannedStep[] {
   ];
 }
 
-function stepsAfterChange({ cluster: { install } }: PlanContext, { from, to, sources }: HopInput): PlannedStep[] {
+function stepsAfterChange({ cluster: { install } }: PlanContext, { from, to, sources }: HopInput): RegisteredStep[] {
   const isRendered = (leftover: { kind: string; name: string }): boolean =>
     sources.manifest.some(({ kind, metadata }) => kind === leftover.kind && metadata.name === leftover.name);
   const objects = leftoversAt(to, install.namespace, install.fullName).filter((leftover) => !isRendered(leftover));
@@ -80,9 +88,27 @@ function stepsAfterChange({ cluster: { install } }: PlanContext, { from, to, sou
   ];
 }
 
-function stepsOfProof({ spec: { verify } }: PlanContext, { to }: Hop): PlannedStep[] {
+function stepsOfProof({ spec: { verify } }: PlanContext, { to }: Hop): RegisteredStep[] {
   return [
     ...(verify.provisioning ? [probe.plan(to, {})] : []),
     ...(millisecondsOf(verify.soak) > 0 ? [soak.plan(to, { duration: verify.soak })] : []),
+  ];
+}
+
+export function alphaStepsBeforeChange({ from, to }: Hop): RegisteredStep[] {
+  return entersEra(from, to, 'alpha+beta') ? [awaitMachines.plan(to, {})] : [];
+}
+
+/** These are points of no return, so they wait until the hop's controller is proved. */
+export function alphaStepsAfterProof(context: PlanContext, { from, to }: Hop): RegisteredStep[] {
+  if (entersEra(from, to, 'beta')) return [deleteAlphaCrds.plan(to, {})];
+  if (hopThatLeavesAlpha(context)?.to !== to) return [];
+  return [
+    createBetaObjects.plan(to, globalSettingsOf(context)),
+    // Once the Provisioners are fenced, the cluster can only grow if the NodePools work.
+    ...(context.spec.verify.provisioning ? [probe.plan(to, { reason: 'from a new NodePool' })] : []),
+    fenceProvisioners.plan(to, {}),
+    replaceNodes.plan(to, { scope: 'Alpha' }),
+    deleteAlphaObjects.plan(to, {}),
   ];
 }

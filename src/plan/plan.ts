@@ -1,23 +1,26 @@
 import type { Finding } from '../api/finding.ts';
+import type { RightsChange } from '../features/aws/checks/templates.ts';
+import { planAws } from '../features/aws/planning/index.ts';
+import type { AwsPlan } from '../features/aws/planning/types.ts';
+import type { PlanContext } from '../features/check.ts';
+import { CHECKS } from '../features/checks.ts';
+import { releaseNodes } from '../features/nodes/release-nodes.ts';
+import type { RegisteredStep } from '../features/catalogue.ts';
+import { sweepProbe } from '../features/verify/sweep-probe.ts';
+import { hopsOf, type Route } from '../karpenter/hops.ts';
 import type { StackChange } from '../karpenter/iam/stack-changes.ts';
 import { diffValues, type ValuesDiff } from '../karpenter/values/index.ts';
-import { planAws } from './aws/index.ts';
-import type { AwsPlan, RightsChange } from './aws/types.ts';
-import { CHECKS } from './checks/index.ts';
-import type { HopInput, PlanContext } from './context.ts';
+import { judged } from './acceptance.ts';
+import type { HopInput } from './change-steps.ts';
 import { stepsOfHop } from './hop-steps.ts';
-import { judged } from './judge.ts';
-import { releaseNodes, sweepProbe } from './kinds/safety.ts';
-import { hopsOf, type Route } from './route.ts';
-import type { PlannedStep } from './step-kind.ts';
 import { stepsToUndoHop } from './undo-steps.ts';
 
 export interface HopPlan extends RightsChange {
   from: string;
   version: string;
-  steps: PlannedStep[];
+  steps: RegisteredStep[];
   /** Absent where a failure can only be held. */
-  undo: PlannedStep[] | undefined;
+  undo: RegisteredStep[] | undefined;
   values: ValuesDiff;
   chartDigest: string;
 }
@@ -28,11 +31,11 @@ export interface Plan {
   /** Empty when a blocker leaves nothing to plan from. */
   hops: HopPlan[];
   /** Run once the last hop is verified, and never undone. */
-  finishing: PlannedStep[];
+  finishing: RegisteredStep[];
   stackChanges: StackChange[];
 }
 
-export function stepsOf({ hops, finishing }: Plan): PlannedStep[] {
+export function stepsOf({ hops, finishing }: Plan): RegisteredStep[] {
   return [...hops.flatMap(({ steps }) => steps), ...finishing];
 }
 
@@ -76,7 +79,10 @@ function planHop(context: PlanContext, hop: HopInput, { rightsAdded, rightsRemov
   };
 }
 
-export function finishingSteps({ route, spec, cluster }: PlanContext, aws: Pick<AwsPlan, 'finishing'>): PlannedStep[] {
+export function finishingSteps(
+  { route, spec, cluster }: PlanContext,
+  aws: Pick<AwsPlan, 'finishing'>,
+): RegisteredStep[] {
   const holdsNodes = spec.nodes.holdDisruption || cluster.nodes.some(({ heldBy }) => heldBy);
   const hasStrayProbe = !spec.verify.provisioning && cluster.nodes.some(({ isProbe }) => isProbe);
   return [

@@ -1,16 +1,11 @@
 import semver from 'semver';
+import { hasAlphaObjects } from '../features/alpha/checks/forecast.ts';
+import { hasOwnerSkippedStorage } from '../features/handoff/checks/off-route.ts';
 import { storageVersionOf } from '../karpenter/crds.ts';
+import type { Route } from '../karpenter/hops.ts';
 import { entersEra, eraOf, hasReached, mayExist } from '../karpenter/releases.ts';
 import { obstacleToGoingBack, routeBetween } from '../karpenter/routes.ts';
 import type { Cluster } from '../observe/cluster.ts';
-
-export interface Route {
-  from: string;
-  target: string;
-  direction: 'up' | 'down';
-  /** Empty when there is nothing to do, or no way to do it. The first may be `from` itself. */
-  hops: string[];
-}
 
 /** The route between two releases, with no cluster to look at. */
 export function routeOf(from: string, target: string): Route {
@@ -43,12 +38,6 @@ function hasWorkLeft(cluster: Cluster): boolean {
   );
 }
 
-/** The controller's owner has deployed a release that cannot read all that may be stored. */
-export function hasOwnerSkippedStorage({ owners, install, crds }: Cluster): boolean {
-  const holdsBeta = crds.some(({ status }) => status.storedVersions.includes('v1beta1'));
-  return owners.controller !== undefined && eraOf(install.declaredVersion) === 'v1' && holdsBeta;
-}
-
 /** The release is the right stop, but the work of that stop has not been done. */
 function isUnreadyToLeave(cluster: Cluster, { from, hops: [next = from] }: Route): boolean {
   if (eraOf(from) === 'alpha+beta' && hasReached(next, 'beta')) return hasAlphaObjects(cluster);
@@ -57,26 +46,4 @@ function isUnreadyToLeave(cluster: Cluster, { from, hops: [next = from] }: Route
   const storesBeta = cluster.crds.some(({ spec }) => storageVersionOf(spec) === 'v1beta1');
   const mayHoldBeta = cluster.crds.some(({ status }) => status.storedVersions.includes('v1beta1'));
   return storesBeta || (mayHoldBeta && !cluster.converting);
-}
-
-export function hasAlphaObjects({ provisioners, nodeTemplates, machines, nodes }: Cluster): boolean {
-  return (
-    provisioners.length + nodeTemplates.length + machines.length > 0 || nodes.some(({ provisioner }) => provisioner)
-  );
-}
-
-export interface Hop {
-  from: string;
-  to: string;
-  isFirst: boolean;
-  isLast: boolean;
-}
-
-export function hopsOf({ from, hops }: Route): Hop[] {
-  return hops.map((to, index) => ({
-    from: hops[index - 1] ?? from,
-    to,
-    isFirst: index === 0,
-    isLast: index === hops.length - 1,
-  }));
 }

@@ -1,24 +1,29 @@
-import { orderOfUndo } from '../karpenter/hop-order.ts';
+import { planAwsUndo } from '../features/aws/planning/index.ts';
+import type { PlanContext } from '../features/check.ts';
+import { restoreController } from '../features/controller/upgrade-controller.ts';
+import { verifyRollout } from '../features/controller/verify-rollout.ts';
+import { restoreCrds } from '../features/crds/apply-crds.ts';
+import { rewriteObjects, trimStoredVersions } from '../features/crds/migrate-storage.ts';
+import { proveConversion } from '../features/crds/prove-conversion.ts';
+import { releaseNodes } from '../features/nodes/release-nodes.ts';
+import { stopReplacing } from '../features/nodes/replace/stop-replacing.ts';
+import type { RegisteredStep } from '../features/catalogue.ts';
+import { sweepProbe } from '../features/verify/sweep-probe.ts';
+import { verifyObjects } from '../features/verify/verify-objects.ts';
+import { orderOfUndo } from '../karpenter/hops.ts';
 import { entersEra } from '../karpenter/releases.ts';
-import { planAwsUndo } from './aws/index.ts';
-import { crdReleaseOf, moveOf } from './change-steps.ts';
-import type { HopInput, PlanContext } from './context.ts';
-import { proveConversion, restoreController, restoreCrds, verifyRollout } from './kinds/install.ts';
+import { crdReleaseOf, moveOf, type HopInput } from './change-steps.ts';
 import { renewsExpiring } from './hop-steps.ts';
-import { stopReplacing } from './kinds/replace.ts';
-import { releaseNodes, sweepProbe, verifyObjects } from './kinds/safety.ts';
-import { rewriteObjects, trimStoredVersions } from './kinds/storage.ts';
-import type { PlannedStep } from './step-kind.ts';
 
 /**
  * Takes a failed hop back to where it began, however far it got: a step with nothing to undo is done at once.
  * Undefined under another owner, who would only put its own version back.
  */
-export function stepsToUndoHop({ cluster, spec }: PlanContext, hop: HopInput): PlannedStep[] | undefined {
+export function stepsToUndoHop({ cluster, spec }: PlanContext, hop: HopInput): RegisteredStep[] | undefined {
   if (cluster.owners.controller ?? cluster.owners.crds) return undefined;
   const { from: version, to } = hop;
   const move = moveOf(cluster, hop);
-  const stepsOf = {
+  const stepsOf: Record<'crds' | 'controller', RegisteredStep[]> = {
     crds: [restoreCrds.plan(to, { version, release: crdReleaseOf(cluster) })],
     controller: [restoreController.plan(to, { version }), verifyRollout.plan(to, { version })],
   };

@@ -3,8 +3,8 @@ import { keepMemorySmall } from '../../src/cli/memory.ts';
 import { systemClock } from '../../src/clients/clock.ts';
 import { KubeClient } from '../../src/clients/kube/client.ts';
 import { connect } from '../../src/clients/kube/connection.ts';
-import type { StepContext } from '../../src/steps/context.ts';
-import { rewriteObjectsStep as step } from '../../src/steps/rewrite-objects.ts';
+import { rewriteObjects as step } from '../../src/features/crds/migrate-storage.ts';
+import type { Note, StepContext } from '../../src/features/step.ts';
 
 const notes = new Map<string, unknown>();
 const context = {
@@ -12,7 +12,10 @@ const context = {
   clock: systemClock,
   hop: '1.14.1',
   attempt: 0,
-  notes: { read: (key: string) => notes.get(key), write: async (key: string, value: unknown) => notes.set(key, value) },
+  notes: {
+    read: ({ key }: Note<unknown>) => notes.get(key),
+    write: async ({ key }: Note<unknown>, value: unknown) => notes.set(key, value),
+  },
 } as unknown as StepContext;
 const args = { apiVersion: 'v1' };
 

@@ -1,10 +1,10 @@
 // The same pools and classes through the real 1.0 webhook, the stand-in's, and the product's converter.
 import { afterAll, beforeAll, expect, it } from '@jest/globals';
 import { convertObjects, KUBELET_ANNOTATION } from '../../src/karpenter/conversion/index.ts';
-import { amountOf } from '../../src/karpenter/quantity.ts';
+import { amountOf } from '../../src/lib/units.ts';
 import { millisecondsOf } from '../sandbox/karpenter/model/units.ts';
 import { convert } from '../sandbox/karpenter/webhook/conversion.ts';
-import { type Sandbox, startSandbox } from '../support/sandbox.ts';
+import { startSandbox, type Sandbox } from '../support/sandbox.ts';
 import { describeWithReal, REAL } from './folders.ts';
 import { samples } from './samples.ts';
 import { convertByWebhook } from './webhook.ts';

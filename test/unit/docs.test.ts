@@ -5,8 +5,7 @@ import { describe, expect, test } from '@jest/globals';
 import type { Command, CommanderError } from 'commander';
 import { parseAllDocuments } from 'yaml';
 import { specSchema } from '../../src/api/spec.ts';
-import { COMMANDS } from '../../src/cli/commands.ts';
-import { programFor } from '../../src/cli/program.ts';
+import { COMMANDS, programFor } from '../../src/cli/program.ts';
 import { PROJECT_ROOT } from '../sandbox/layout.ts';
 import { anchorsOf, blocksOf, callsIn, commandsOf, PAGES, relativeLinksOf, spansOf } from '../support/manual.ts';
 

@@ -1,9 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
-import { ownerOf } from '../../src/karpenter/ownership.ts';
+import type { PlanContext } from '../../src/features/check.ts';
+import { checkOnRoute } from '../../src/features/handoff/checks/off-route.ts';
+import { writesDue } from '../../src/features/handoff/pool-change.ts';
 import { editsBetween, rewrittenValues, withEdits } from '../../src/karpenter/handoff/value-edits.ts';
-import { checkOnRoute } from '../../src/plan/checks/off-route.ts';
-import type { PlanContext } from '../../src/plan/context.ts';
-import { writesDue } from '../../src/steps/handoff/pool-owners.ts';
+import { ownerOf } from '../../src/karpenter/ownership.ts';
 
 const INSTANCE = 'app.kubernetes.io/instance';
 const tracked = (id: string) => ({ annotations: { 'argocd.argoproj.io/tracking-id': id } });

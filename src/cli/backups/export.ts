@@ -1,10 +1,9 @@
 import { appendFile, mkdir, readdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { messageOf, Problem } from '../../api/problem.ts';
+import { messageOf, Problem, Refusal } from '../../api/problem.ts';
 import { CRDS } from '../../clients/kube/resources.ts';
 import { isConvertible } from '../../karpenter/conversion/index.ts';
 import { ALL_KINDS } from '../../karpenter/names.ts';
-import { Refusal } from '../../karpenter/refusal.ts';
 import { yamlOf } from '../../karpenter/yaml-text.ts';
 import type { OpenBackup } from './list.ts';
 import { asManifest } from './restoration.ts';

@@ -1,7 +1,7 @@
 import { RUN_LABEL } from '../../api/resource.ts';
 import { BACKUP_VERSION_LABEL, backupName, objectsOfBackup, readBackup, type Backup } from '../../clients/backups.ts';
 import { CONTENT_LABEL, type SecretStore } from '../../clients/secret-store.ts';
-import type { JsonObject } from '../../karpenter/json.ts';
+import type { JsonObject } from '../../lib/json.ts';
 
 export interface BackupEntry {
   /** The run's id and the hop. */

@@ -1,8 +1,8 @@
 import { convertObjects, type ConvertOptions } from '../../karpenter/conversion/index.ts';
 import { cleanMetadata } from '../../karpenter/conversion/metadata.ts';
 import { nameOf } from '../../karpenter/conversion/names.ts';
-import type { JsonObject } from '../../karpenter/json.ts';
 import { NODE_CLASS, NODE_POOL, NODE_TEMPLATE, PROVISIONER } from '../../karpenter/names.ts';
+import type { JsonObject } from '../../lib/json.ts';
 
 export interface Restoration {
   /** Classes first, so that no pool is ever without its own. */

@@ -1,7 +1,18 @@
-import { Composer, Document, isMap, isNode, isSeq, Lexer, LineCounter, Parser, visit } from 'yaml';
-import type { CST, ErrorCode, Node } from 'yaml';
-import { Problem } from '../../api/problem.ts';
-import { Refusal } from '../../karpenter/refusal.ts';
+import {
+  Composer,
+  Document,
+  isMap,
+  isNode,
+  isSeq,
+  Lexer,
+  LineCounter,
+  Parser,
+  visit,
+  type CST,
+  type ErrorCode,
+  type Node,
+} from 'yaml';
+import { Problem, Refusal } from '../../api/problem.ts';
 import { DIALECT, maskVariables } from './dialect.ts';
 import { MAX_DEPTH } from './limits.ts';
 import { Fault, keyOf, tooDeep, ValueReader } from './plain-value.ts';

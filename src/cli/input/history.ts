@@ -1,8 +1,7 @@
 import { isMap, isNode, isSeq, visit } from 'yaml';
-import { canonicalJson, isObject } from '../../karpenter/json.ts';
+import { canonicalJson, isObject } from '../../lib/json.ts';
 import { unmaskVariables } from './dialect.ts';
-import { childOf } from './documents.ts';
-import type { InputDocument, ValuePath } from './documents.ts';
+import { childOf, type InputDocument, type ValuePath } from './documents.ts';
 import { keyOf } from './plain-value.ts';
 import type { History, Origin } from './reconcile.ts';
 

@@ -1,14 +1,10 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Problem } from '../../api/problem.ts';
-import { isObject } from '../../karpenter/json.ts';
-import type { JsonObject } from '../../karpenter/json.ts';
-import { Refusal } from '../../karpenter/refusal.ts';
-import { locate, parseDocuments } from './documents.ts';
-import type { InputDocument, ValuePath } from './documents.ts';
+import { Problem, Refusal } from '../../api/problem.ts';
+import { isObject, type JsonObject } from '../../lib/json.ts';
+import { locate, parseDocuments, type InputDocument, type ValuePath } from './documents.ts';
 import { MAX_TOTAL_MIB } from './limits.ts';
-import { readSource, unreadable } from './source-text.ts';
-import type { SourceText } from './source-text.ts';
+import { readSource, unreadable, type SourceText } from './source-text.ts';
 
 /** A Kubernetes object, and where it is written. */
 export interface Manifest {

@@ -1,7 +1,5 @@
-import { isAlias, isMap, isNode, isScalar, isSeq } from 'yaml';
-import type { Alias, Node, Pair, YAMLMap } from 'yaml';
-import { isObject } from '../../karpenter/json.ts';
-import type { JsonObject } from '../../karpenter/json.ts';
+import { isAlias, isMap, isNode, isScalar, isSeq, type Alias, type Node, type Pair, type YAMLMap } from 'yaml';
+import { isObject, type JsonObject } from '../../lib/json.ts';
 import { unmaskVariables } from './dialect.ts';
 import { MAX_ALIASED_TEXT, MAX_ALIASED_VALUES, MAX_DEPTH } from './limits.ts';
 

@@ -1,7 +1,5 @@
-import { isAlias, isMap, isNode, isScalar, isSeq, Pair, Scalar, YAMLMap, YAMLSeq } from 'yaml';
-import type { Node } from 'yaml';
-import { isObject, sameJson, valueAt } from '../../karpenter/json.ts';
-import type { JsonObject } from '../../karpenter/json.ts';
+import { isAlias, isMap, isNode, isScalar, isSeq, Pair, Scalar, YAMLMap, YAMLSeq, type Node } from 'yaml';
+import { isObject, sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
 import { maskVariables } from './dialect.ts';
 import type { ValuePath } from './documents.ts';
 import { isMerge, keyOf, mergedKeys } from './plain-value.ts';

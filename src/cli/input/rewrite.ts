@@ -1,11 +1,8 @@
-import { sameJson } from '../../karpenter/json.ts';
-import { Document, isNode } from 'yaml';
-import type { ToStringOptions } from 'yaml';
+import { Document, isNode, type ToStringOptions } from 'yaml';
+import { sameJson } from '../../lib/json.ts';
 import { DIALECT, unmaskVariables } from './dialect.ts';
-import { parseDocuments } from './documents.ts';
-import type { InputDocument } from './documents.ts';
-import { entriesOf, historyOf } from './history.ts';
-import type { Entry, Move } from './history.ts';
+import { parseDocuments, type InputDocument } from './documents.ts';
+import { entriesOf, historyOf, type Entry, type Move } from './history.ts';
 import { Reconciler } from './reconcile.ts';
 
 export interface RewriteOptions {

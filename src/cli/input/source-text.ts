@@ -1,6 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { messageOf, Problem } from '../../api/problem.ts';
-import { Refusal } from '../../karpenter/refusal.ts';
+import { messageOf, Problem, Refusal } from '../../api/problem.ts';
 import { MAX_FILE_MIB } from './limits.ts';
 
 type Encoding = 'utf-8' | 'utf-16le' | 'utf-16be';

@@ -1,12 +1,12 @@
 import type { Finding } from '../../api/finding.ts';
 import type { Spec } from '../../api/spec.ts';
 import { stepStatusSchema, type StepStatus } from '../../api/status.ts';
+import type { PlannedStep } from '../../features/step.ts';
 import type { StackChange } from '../../karpenter/iam/stack-changes.ts';
 import { reasonToStop } from '../../karpenter/routes.ts';
 import type { ValuesDiff } from '../../karpenter/values/index.ts';
 import type { Outline } from '../../plan/assumed/outline.ts';
 import type { Plan } from '../../plan/plan.ts';
-import type { PlannedStep } from '../../plan/step-kind.ts';
 
 interface PartReport {
   /** How many of the report's steps are this part's. */

@@ -1,6 +1,6 @@
 import { Problem } from '../../api/problem.ts';
 import { API_VERSION, KIND } from '../../api/resource.ts';
-import { isObject, valueAt, type JsonObject } from '../../karpenter/json.ts';
+import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
 import { locate, parseDocuments, readSource, type InputDocument, type ValuePath } from '../input/index.ts';
 import { faultsOf, withoutEmptyFields } from './spec-faults.ts';
 

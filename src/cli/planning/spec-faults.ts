@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { specSchema } from '../../api/spec.ts';
-import { isObject, valueAt, type JsonObject } from '../../karpenter/json.ts';
+import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
 
 export interface SpecFault {
   path: (string | number)[];

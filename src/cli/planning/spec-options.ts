@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { specSchema } from '../../api/spec.ts';
-import type { JsonObject } from '../../karpenter/json.ts';
 import { mergeValues } from '../../karpenter/values/merge.ts';
+import type { JsonObject } from '../../lib/json.ts';
 import type { ResourceFile } from './resource-file.ts';
 import { faultsOf } from './spec-faults.ts';
 

@@ -1,20 +1,20 @@
 import { nodesOf, type Finding } from '../../api/finding.ts';
 import type { Spec } from '../../api/spec.ts';
 import type { Clients } from '../../clients/index.ts';
-import { obstacleOf } from '../../controller/gate.ts';
-import { preflight } from '../../controller/preflight.ts';
-import { labelOfOwner } from '../../karpenter/ownership.ts';
-import { resolveVersion } from '../../karpenter/releases.ts';
-import type { Cluster } from '../../observe/cluster.ts';
-import { isKarpenters } from '../../observe/nodes.ts';
+import { obstacleOf } from '../../engine/gate.ts';
+import { preflight } from '../../engine/preflight.ts';
 import {
   awsRequestFailed,
   awsSettingInvalid,
   roleNotBound,
   roleNotFound,
   stackNotFound,
-} from '../../plan/aws/codes.ts';
-import { awsAccessDenied } from '../../plan/finding-codes.ts';
+} from '../../features/aws/checks/codes.ts';
+import { awsAccessDenied } from '../../features/findings.ts';
+import { labelOfOwner } from '../../karpenter/ownership.ts';
+import { resolveVersion } from '../../karpenter/releases.ts';
+import type { Cluster } from '../../observe/cluster.ts';
+import { isKarpenters } from '../../observe/nodes.ts';
 import { reportOfOutline, reportWithoutPlan, type NodeForecast, type PlanReport } from './report.ts';
 
 const AWS_UNSEEN = [awsAccessDenied, awsRequestFailed, awsSettingInvalid, roleNotFound, roleNotBound, stackNotFound];

@@ -2,14 +2,13 @@ import { messageOf } from '../../api/problem.ts';
 import type { Spec } from '../../api/spec.ts';
 import { templateFromMirror } from '../../clients/source/mirror.ts';
 import { TemplateServer } from '../../clients/source/templates.ts';
+import { updateStack } from '../../features/aws/update-stack.ts';
+import { nodesReplaced } from '../../features/findings.ts';
+import { replaceNodes } from '../../features/nodes/replace/replace-nodes.ts';
 import { eraOf, hasConversionWebhook, minorOf, resolveVersion } from '../../karpenter/releases.ts';
-import { outlinePlan } from '../../plan/assumed/outline.ts';
-import { updateStack } from '../../plan/aws/step-kinds.ts';
-import { nodesReplaced } from '../../plan/finding-codes.ts';
-import { replaceNodes } from '../../plan/kinds/replace.ts';
-import { obstaclesAhead } from '../../plan/obstacles.ts';
+import { obstaclesAhead } from '../../plan/acceptance.ts';
+import { findingsWithoutCluster, outlinePlan } from '../../plan/assumed/outline.ts';
 import { routeOf } from '../../plan/route.ts';
-import { findingsWithoutCluster } from '../../plan/without-cluster.ts';
 import { tell } from '../output.ts';
 import { cacheDirFrom, sourceSettingsFrom } from '../source-options.ts';
 import { reportOfOutline, type PlanReport } from './report.ts';
@@ -76,7 +75,7 @@ async function templatesAtHand(versions: string[], options: unknown): Promise<Ma
 }
 
 async function withAwsDetails(report: PlanReport, templates: Map<string, string>): Promise<PlanReport> {
-  const { rightsBetween, stackChangesBetween } = await import('../../plan/aws/between.ts');
+  const { rightsBetween, stackChangesBetween } = await import('../../features/aws/checks/templates.ts');
   const compare = <T>(from: string, to: string, by: (before: string, after: string) => T): T | undefined => {
     const [before, after] = [templates.get(from), templates.get(to)];
     return before && after ? by(before, after) : undefined;

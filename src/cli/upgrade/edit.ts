@@ -1,15 +1,14 @@
 import type { Command } from 'commander';
+import { Refusal } from '../../api/problem.ts';
 import { KIND, UPGRADES } from '../../api/resource.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { hasStatus } from '../../clients/kube/errors.ts';
-import type { JsonObject } from '../../karpenter/json.ts';
 import { labelOfOwner, ownerOf } from '../../karpenter/ownership.ts';
-import { Refusal } from '../../karpenter/refusal.ts';
 import { yamlOf } from '../../karpenter/yaml-text.ts';
+import type { JsonObject } from '../../lib/json.ts';
 import { reachCluster } from '../cluster-options.ts';
 import { suggesterOf } from '../invocation.ts';
-import { printLines, tell } from '../output.ts';
-import { printable } from '../printable.ts';
+import { printable, printLines, tell } from '../output.ts';
 import { findUpgrade, type LiveUpgrade } from './find.ts';
 
 export interface Edit {

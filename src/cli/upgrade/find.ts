@@ -1,9 +1,12 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import { Problem } from '../../api/problem.ts';
 import { karpenterUpgradeSchema, KIND, UPGRADES, type KarpenterUpgrade } from '../../api/resource.ts';
+import type { Clients } from '../../clients/index.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
+import { LEASES } from '../../clients/kube/resources.ts';
 import { withRaw } from '../../clients/kube/schemas.ts';
-import { isObject, type JsonObject } from '../../karpenter/json.ts';
+import { isObject, type JsonObject } from '../../lib/json.ts';
+import { LEASE_NAME } from '../../operator/leader-election.ts';
 
 /** `raw` is the object as it is stored, with no defaults filled in. */
 export type LiveUpgrade = KarpenterUpgrade & { raw: JsonObject };
@@ -48,4 +51,23 @@ export async function findUpgrade(
 
 function namesOf(all: LiveUpgrade[]): string {
   return all.map(({ metadata }) => metadata.name).join(', ');
+}
+
+// Four times the Lease's own duration, since this machine's clock is not the operator's.
+const STALE_MS = 60_000;
+
+const leaseSchema = z.object({
+  spec: z.object({ holderIdentity: z.string().optional(), renewTime: z.string().default('') }).prefault({}),
+});
+
+/** Says why no operator seems to run. Undefined when one does, or when its Lease cannot be read. */
+export async function missingOperator({ kube, store: { namespace }, clock }: Clients): Promise<string | undefined> {
+  try {
+    const lease = await kube.with({ retries: 0 }).get({ ...LEASES, namespace, name: LEASE_NAME }, leaseSchema);
+    const isHeld = lease?.spec.holderIdentity && clock.now().getTime() - Date.parse(lease.spec.renewTime) < STALE_MS;
+    if (isHeld) return undefined;
+    return `No operator seems to run: none holds the Lease ${namespace}/${LEASE_NAME}. Start it, or name its namespace with -n.`;
+  } catch {
+    return undefined;
+  }
 }

@@ -1,13 +1,12 @@
 import type { KarpenterUpgrade } from '../../api/resource.ts';
 import type { Clients } from '../../clients/index.ts';
-import { printLines, tell } from '../output.ts';
+import { printable, printLines, tell } from '../output.ts';
 import { LiveScreen } from '../view/live-screen.ts';
 import { closingLines, progressLines } from '../view/status-lines.ts';
 import { statusText, type StatusScene } from '../view/status-text.ts';
 import { hanging, isTerminal, styleOf } from '../view/style.ts';
-import { printable } from '../printable.ts';
 import type { LiveUpgrade } from './find.ts';
-import { exitCodeOf } from './standing.ts';
+import { exitCodeOf } from './progress.ts';
 import { watchUpgrade, type WatchRequest } from './watch.ts';
 
 export type FollowRequest = Pick<WatchRequest, 'isOver' | 'timeout'> & Pick<StatusScene, 'suggest'>;

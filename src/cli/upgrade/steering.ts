@@ -1,10 +1,11 @@
 import semver from 'semver';
+import { Refusal } from '../../api/problem.ts';
 import { KIND, RETRY_ANNOTATION, type KarpenterUpgrade } from '../../api/resource.ts';
-import { Refusal } from '../../karpenter/refusal.ts';
+import { covers } from '../../features/acceptance.ts';
 import { minorOf } from '../../karpenter/releases.ts';
-import { covers, isApproved } from '../../plan/acceptance.ts';
+import { isApproved } from '../../plan/acceptance.ts';
 import type { Edit } from './edit.ts';
-import { isFresh, reasonOf } from './standing.ts';
+import { isFresh, reasonOf } from './progress.ts';
 
 // The edit that each steering command makes. Nothing here reads or writes the cluster.
 

@@ -1,12 +1,11 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { millisecondsOf } from '../../api/duration.ts';
 import { isTransient, messageOf } from '../../api/problem.ts';
 import { KIND, UPGRADES, type KarpenterUpgrade } from '../../api/resource.ts';
 import type { Clients } from '../../clients/index.ts';
 import { hasStatus } from '../../clients/kube/errors.ts';
-import { liveUpgradeSchema, type LiveUpgrade } from './find.ts';
-import { missingOperator } from './operator-presence.ts';
-import { isFresh, phaseOf } from './standing.ts';
+import { millisecondsOf } from '../../lib/units.ts';
+import { liveUpgradeSchema, missingOperator, type LiveUpgrade } from './find.ts';
+import { isFresh, phaseOf } from './progress.ts';
 
 export interface WatchRequest {
   isOver: (upgrade: KarpenterUpgrade) => boolean;

@@ -1,5 +1,6 @@
-import { bullets } from './markdown.ts';
-import { hanging, type Style } from './style.ts';
+import type { Finding } from '../../api/finding.ts';
+import { bullets, section, table } from './markdown.ts';
+import { hanging, paragraphs, type Colour, type Style } from './style.ts';
 
 export type Fact = [label: string, text: string];
 
@@ -16,4 +17,47 @@ export function factsText(facts: readonly Fact[], style: Style): string[] {
 
 export function factsMarkdown(facts: readonly Fact[]): string[] {
   return bullets(facts.map(([label, text]) => `${label}: ${text}`));
+}
+
+const COLOURS: Record<string, Colour> = { Blocker: 'red', Risk: 'red', 'Accepted risk': 'yellow', Warning: 'yellow' };
+
+function gravityOf({ severity, accepted }: Finding): string {
+  return accepted ? 'Accepted risk' : severity;
+}
+
+export function findingsText(findings: readonly Finding[], style: Style): string[] {
+  return paragraphs(
+    ...findings.map((finding) => {
+      const { code, hop, message, remedy, accepted } = finding;
+      const gravity = style.paint(COLOURS[gravityOf(finding)] ?? 'red', `${gravityOf(finding)}:`);
+      return [
+        `${gravity} ${style.paint('bold', code)}${hop ? `, in the hop to ${hop}` : ''}`,
+        ...hanging('  ', message, style),
+        ...(accepted ? [] : hanging('  Remedy: ', remedy, style)),
+      ];
+    }),
+  );
+}
+
+export function findingsMarkdown(findings: readonly Finding[]): string[] {
+  const rows = findings.map((one) => [gravityOf(one), one.code, one.hop ?? 'All', one.message, one.remedy]);
+  return section('Findings', table(['Severity', 'Code', 'Hop', 'Finding', 'Remedy'], rows));
+}
+
+export function countOf(count: number, noun: string, plural: string = `${noun}s`): string {
+  return `${count} ${count === 1 ? noun : plural}`;
+}
+
+/** In the two largest units: `45s`, `3m07s`, `2h05m`, `3d04h`. */
+export function durationText(milliseconds: number): string {
+  const seconds = Math.max(0, Math.round(milliseconds / 1000));
+  const [minutes, hours, days] = [Math.floor(seconds / 60), Math.floor(seconds / 3600), Math.floor(seconds / 86_400)];
+  const two = (amount: number): string => String(amount).padStart(2, '0');
+  if (days > 0) return `${days}d${two(hours % 24)}h`;
+  if (hours > 0) return `${hours}h${two(minutes % 60)}m`;
+  return minutes > 0 ? `${minutes}m${two(seconds % 60)}s` : `${seconds}s`;
+}
+
+export function routeText(from: string | undefined, hops: readonly string[]): string {
+  return [...(from === undefined ? [] : [from]), ...hops].join(' → ');
 }

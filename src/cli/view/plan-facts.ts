@@ -1,7 +1,6 @@
 import { CHANGE_OF_SCOPE } from '../../karpenter/iam/needs.ts';
 import type { HopReport, PlanReport } from '../planning/report.ts';
-import { present, type Fact } from './facts.ts';
-import { countOf, routeText } from './wording.ts';
+import { countOf, present, routeText, type Fact } from './facts.ts';
 
 // What a plan says, in words that the terminal and Markdown views share.
 

@@ -1,9 +1,8 @@
 import type { KarpenterUpgrade } from '../../api/resource.ts';
 import type { Status, StepStatus } from '../../api/status.ts';
 import type { Suggest } from '../invocation.ts';
-import { isFresh, nextCommandOf, phaseOf } from '../upgrade/standing.ts';
-import { present, type Fact } from './facts.ts';
-import { countOf, durationText, routeText } from './wording.ts';
+import { isFresh, nextCommandOf, phaseOf } from '../upgrade/progress.ts';
+import { countOf, durationText, present, routeText, type Fact } from './facts.ts';
 
 // What a status says, in words that all its views share.
 

@@ -1,11 +1,10 @@
 import type { KarpenterUpgrade } from '../../api/resource.ts';
 import type { StepStatus } from '../../api/status.ts';
-import { printableCopy } from '../printable.ts';
-import { isFresh, phaseOf } from '../upgrade/standing.ts';
-import { findingsText } from './findings.ts';
+import { printableCopy } from '../output.ts';
+import { isFresh, phaseOf } from '../upgrade/progress.ts';
+import { findingsText, routeText } from './facts.ts';
 import { isActive, messageOfStatus, nextCommandText, timeTakenBy } from './status-facts.ts';
 import type { StatusScene } from './status-text.ts';
-import { routeText } from './wording.ts';
 
 // A run as a log, for a pipe: one line for each thing that happens.
 

@@ -1,10 +1,9 @@
 import { KIND, type KarpenterUpgrade } from '../../api/resource.ts';
 import type { StepStatus } from '../../api/status.ts';
-import { timestampOf } from '../../api/timestamp.ts';
-import { printableCopy } from '../printable.ts';
-import { phaseOf } from '../upgrade/standing.ts';
-import { factsMarkdown, present } from './facts.ts';
-import { findingsMarkdown } from './findings.ts';
+import { timestampOf } from '../../lib/units.ts';
+import { printableCopy } from '../output.ts';
+import { phaseOf } from '../upgrade/progress.ts';
+import { factsMarkdown, findingsMarkdown, present } from './facts.ts';
 import { escaped, section, table } from './markdown.ts';
 import { factsOfStatus, messageOfStatus, sectionsOf, timeTakenBy } from './status-facts.ts';
 import { paragraphs } from './style.ts';

@@ -1,10 +1,9 @@
 import { KIND, type KarpenterUpgrade } from '../../api/resource.ts';
 import type { Phase, StepStatus } from '../../api/status.ts';
 import type { Suggest } from '../invocation.ts';
-import { printableCopy } from '../printable.ts';
-import { phaseOf } from '../upgrade/standing.ts';
-import { factsText } from './facts.ts';
-import { findingsText } from './findings.ts';
+import { printableCopy } from '../output.ts';
+import { phaseOf } from '../upgrade/progress.ts';
+import { factsText, findingsText } from './facts.ts';
 import {
   factsOfStatus,
   isActive,

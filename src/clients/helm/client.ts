@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { Problem } from '../../api/problem.ts';
-import { canonicalJson, type JsonObject } from '../../karpenter/json.ts';
 import { parseManifest, type ManifestObject } from '../../karpenter/manifest.ts';
+import { canonicalJson, type JsonObject } from '../../lib/json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { KubeSettings } from '../kube/connection.ts';
 import { selectorOf } from '../kube/schemas.ts';

@@ -1,4 +1,4 @@
-import { isObject } from '../../karpenter/json.ts';
+import { isObject } from '../../lib/json.ts';
 
 // Shorter strings, such as `true` or `info`, are no secrets, and hiding them would garble the message.
 const SHORTEST_SECRET = 6;

@@ -1,4 +1,4 @@
-import { isObject, sameJson } from '../../karpenter/json.ts';
+import { isObject, sameJson } from '../../lib/json.ts';
 
 /** The JSON merge patch that turns one value into exactly the other. */
 export function mergePatchBetween(before: unknown, after: unknown): unknown {

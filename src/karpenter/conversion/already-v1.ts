@@ -1,5 +1,4 @@
-import { isObject, valueAt } from '../json.ts';
-import type { JsonObject } from '../json.ts';
+import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
 import { AWS_GROUP, textAt } from './names.ts';
 import type { Notes } from './notes.ts';
 import { UBUNTU_UNPINNED } from './v1-class.ts';

@@ -1,5 +1,5 @@
+import type { JsonObject } from '../../lib/json.ts';
 import { unfenced } from '../fence.ts';
-import type { JsonObject } from '../json.ts';
 import { checkV1Class, mendV1Pool } from './already-v1.ts';
 import { settleBetaClass } from './beta-class.ts';
 import { settleBetaPool } from './beta-pool.ts';
@@ -21,8 +21,14 @@ import type { ConvertOptions } from './options.ts';
 import { inspectOtherKind } from './other-kinds.ts';
 import { provisionerToBeta } from './provisioner.ts';
 import { PATCH_HINT, readSpec, withoutNulls } from './read-spec.ts';
-import { betaClassSchema, betaPoolSchema, nodeTemplateSchema, provisionerSchema } from './schemas.ts';
-import type { BetaClassSpec, BetaPoolSpec } from './schemas.ts';
+import {
+  betaClassSchema,
+  betaPoolSchema,
+  nodeTemplateSchema,
+  provisionerSchema,
+  type BetaClassSpec,
+  type BetaPoolSpec,
+} from './schemas.ts';
 import { betaClassToV1 } from './v1-class.ts';
 import { betaPoolToV1 } from './v1-pool.ts';
 

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../json.ts';
+import type { JsonObject } from '../../lib/json.ts';
 import type { Notes } from './notes.ts';
 
 /** An object on its way to the output. */

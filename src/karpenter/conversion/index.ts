@@ -1,5 +1,5 @@
-import type { JsonObject } from '../json.ts';
-import { Refusal } from '../refusal.ts';
+import { Refusal } from '../../api/problem.ts';
+import type { JsonObject } from '../../lib/json.ts';
 import { convertObject, isConvertible } from './convert-object.ts';
 import type { Draft } from './draft.ts';
 import { provisionerPath } from './moved-fields.ts';

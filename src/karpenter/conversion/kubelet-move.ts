@@ -1,6 +1,5 @@
-import { canonicalJson, isObject, sameJson, valueAt } from '../json.ts';
-import type { JsonObject } from '../json.ts';
-import { Refusal } from '../refusal.ts';
+import { Refusal } from '../../api/problem.ts';
+import { canonicalJson, isObject, sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
 import { derivedMetadata, withAnnotations } from './metadata.ts';
 import { annotationOf, classNameOf, freeName, KUBELET_ANNOTATION, nameOf } from './names.ts';
 import { withoutNulls } from './read-spec.ts';

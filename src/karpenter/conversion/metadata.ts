@@ -1,5 +1,4 @@
-import { isObject } from '../json.ts';
-import type { JsonObject } from '../json.ts';
+import { isObject, type JsonObject } from '../../lib/json.ts';
 
 const SERVER_FIELDS =
   /^(uid|resourceVersion|generation|selfLink|managedFields|ownerReferences|(creation|deletion)Timestamp|deletionGracePeriodSeconds)$/;

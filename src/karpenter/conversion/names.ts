@@ -1,5 +1,4 @@
-import { valueAt } from '../json.ts';
-import type { JsonObject } from '../json.ts';
+import { valueAt, type JsonObject } from '../../lib/json.ts';
 
 export const CORE_GROUP = 'karpenter.sh';
 export const AWS_GROUP = 'karpenter.k8s.aws';

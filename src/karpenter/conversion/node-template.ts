@@ -1,7 +1,7 @@
-import { valueAt } from '../json.ts';
-import { PATCH_HINT } from './read-spec.ts';
+import { valueAt } from '../../lib/json.ts';
 import type { Notes } from './notes.ts';
 import type { ConvertOptions, Path } from './options.ts';
+import { PATCH_HINT } from './read-spec.ts';
 import type { BetaClassSpec, NodeTemplateSpec } from './schemas.ts';
 import { selectorTerms } from './selectors.ts';
 

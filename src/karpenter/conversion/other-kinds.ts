@@ -1,5 +1,4 @@
-import { isObject } from '../json.ts';
-import type { JsonObject } from '../json.ts';
+import { isObject, type JsonObject } from '../../lib/json.ts';
 import { DO_NOT_DISRUPT, POOL_LABEL, PROVISIONER_LABEL } from '../names.ts';
 import { DISRUPTED_TAINT, DO_NOT_CONSOLIDATE, DO_NOT_EVICT, OLD_DISRUPTION_TAINT } from '../retired-keys.ts';
 import type { Notes } from './notes.ts';

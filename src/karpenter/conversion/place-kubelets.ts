@@ -1,8 +1,6 @@
-import { sameJson, valueAt } from '../json.ts';
-import type { JsonObject } from '../json.ts';
+import { sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
 import type { Draft } from './draft.ts';
-import { groupByKubelet, kubeletOf, specWithKubelet } from './kubelet-move.ts';
-import type { ClassUser, KubeletGroup } from './kubelet-move.ts';
+import { groupByKubelet, kubeletOf, specWithKubelet, type ClassUser, type KubeletGroup } from './kubelet-move.ts';
 import { derivedMetadata } from './metadata.ts';
 import { classNameOf, nameOf } from './names.ts';
 import type { ConvertOptions } from './options.ts';

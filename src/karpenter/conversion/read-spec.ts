@@ -1,6 +1,5 @@
 import type { z } from 'zod';
-import { isObject, valueAt } from '../json.ts';
-import type { JsonObject } from '../json.ts';
+import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
 import type { Notes } from './notes.ts';
 import type { Path } from './options.ts';
 

@@ -1,4 +1,4 @@
-import type { JsonObject } from '../json.ts';
+import type { JsonObject } from '../../lib/json.ts';
 import { REGISTRATION_TAINT } from '../names.ts';
 import type { Notes } from './notes.ts';
 import type { BetaClassSpec } from './schemas.ts';

@@ -1,5 +1,5 @@
+import type { JsonObject } from '../../lib/json.ts';
 import { DEFAULT_EXPIRY } from '../expiry.ts';
-import type { JsonObject } from '../json.ts';
 import { DO_NOT_DISRUPT } from '../names.ts';
 import { DO_NOT_CONSOLIDATE } from '../retired-keys.ts';
 import { AWS_GROUP } from './names.ts';

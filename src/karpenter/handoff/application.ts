@@ -1,6 +1,6 @@
 import { parse } from 'yaml';
 import { z } from 'zod';
-import { isObject, type JsonObject } from '../json.ts';
+import { isObject, type JsonObject } from '../../lib/json.ts';
 
 const jsonObject = z.record(z.string(), z.unknown());
 

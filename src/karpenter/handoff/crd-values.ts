@@ -1,7 +1,7 @@
 import semver from 'semver';
+import type { JsonObject } from '../../lib/json.ts';
 import type { ConversionService } from '../crds.ts';
 import { KEEP_POLICY } from '../helm-marks.ts';
-import type { JsonObject } from '../json.ts';
 import { hasConversionWebhook } from '../releases.ts';
 import { editsBetween, type ValueEdit } from './value-edits.ts';
 

@@ -1,5 +1,5 @@
 import { isMap, parseDocument } from 'yaml';
-import { isObject, sameJson, valueAt, type JsonObject } from '../json.ts';
+import { isObject, sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
 import { keysOfBoth, withPath } from '../values/tree.ts';
 import { yamlOf } from '../yaml-text.ts';
 

@@ -1,7 +1,6 @@
-import { defaultStackName } from './names.ts';
+import { defaultStackName, temporaryPolicyPrefix } from './names.ts';
 import { iamArn, type Place, type Statement } from './policy.ts';
 import { queueArn } from './render.ts';
-import { temporaryPolicyPrefix } from './temporary.ts';
 
 /** Each value goes into ARNs as it is, so it may be `*`. */
 export interface OperatorScope {

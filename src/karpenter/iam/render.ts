@@ -1,4 +1,4 @@
-import { isObject } from '../json.ts';
+import { isObject } from '../../lib/json.ts';
 import { iamArn, statementsOf, type Place, type Statement } from './policy.ts';
 import { MANAGED_POLICY, QUEUE, ROLE, type Template, type TemplateResource } from './template.ts';
 

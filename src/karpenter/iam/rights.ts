@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { canonicalJson } from '../json.ts';
-import { conditionsOf, implies, type Condition } from './conditions.ts';
-import { globCovers, globsOverlap } from './glob.ts';
+import { canonicalJson } from '../../lib/json.ts';
+import { conditionsOf, globCovers, globsOverlap, implies, type Condition } from './conditions.ts';
 import { listOf, statementSchema, type Place, type Statement } from './policy.ts';
 
 /** One action on one resource pattern, under the conditions that Karpenter's requests meet. */
@@ -114,4 +113,29 @@ function whatIsKnown(right: Right, place: Place): Condition[] {
       : condition,
   );
   return [...own, ...ambient];
+}
+
+export interface HeldPolicy {
+  /** Absent for an inline policy. */
+  arn?: string;
+  statements: Statement[];
+}
+
+export function statementsIn(policies: readonly HeldPolicy[]): Statement[] {
+  return policies.flatMap((policy) => policy.statements);
+}
+
+/** Those of `candidates` that a role can give up together and keep `rights`. The earlier ones go first. */
+export function dispensable(
+  candidates: readonly string[],
+  held: readonly HeldPolicy[],
+  rights: readonly Right[],
+  place: Place,
+): string[] {
+  const gone: string[] = [];
+  for (const candidate of candidates) {
+    const rest = held.filter(({ arn = '' }) => arn !== candidate && !gone.includes(arn));
+    if (lostBetween(rights, statementsIn(held), statementsIn(rest), place).length === 0) gone.push(candidate);
+  }
+  return gone;
 }

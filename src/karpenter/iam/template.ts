@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { parseDocument, visit, YAMLMap } from 'yaml';
 import { z } from 'zod';
-import { canonicalJson } from '../json.ts';
+import { canonicalJson } from '../../lib/json.ts';
 
 const resourceSchema = z.looseObject({ Type: z.string(), Properties: z.record(z.string(), z.unknown()).default({}) });
 

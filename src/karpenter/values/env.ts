@@ -1,4 +1,4 @@
-import { valueAt } from '../json.ts';
+import { valueAt } from '../../lib/json.ts';
 import type { Chart } from './chart.ts';
 import { ENV_ROWS, GATES_ENV, GATES_ON_WHEN_UNLISTED, GENERATED_ENV, type EnvRow } from './data/env.ts';
 import { GATES } from './data/settings.ts';

@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from '../json.ts';
+import { isObject, type JsonObject } from '../../lib/json.ts';
 import { EVERY_KEY } from './chart.ts';
 import { valueOf } from './tree.ts';
 

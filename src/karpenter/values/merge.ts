@@ -1,4 +1,4 @@
-import { canonicalJson, isObject, valueAt, type JsonObject } from '../json.ts';
+import { canonicalJson, isObject, valueAt, type JsonObject } from '../../lib/json.ts';
 import { keyOf, keysOfBoth, sameInEffect, type Values } from './tree.ts';
 
 /**

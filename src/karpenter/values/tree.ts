@@ -1,4 +1,4 @@
-import { isObject, valueAt, type JsonObject } from '../json.ts';
+import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
 
 // Nothing here changes its input: YAML anchors make one object appear at several keys.
 

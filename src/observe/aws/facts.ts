@@ -1,4 +1,4 @@
-import type { ProblemDetails } from '../../api/problem.ts';
+import { isTransient, Problem, type ProblemDetails } from '../../api/problem.ts';
 import type { Place, Statement } from '../../karpenter/iam/policy.ts';
 
 /** What the cluster and the resource say about AWS. */
@@ -82,4 +82,15 @@ export interface AwsFacts {
   stackProfiles: string[];
   /** Writes that IAM says these credentials may not make. Empty unless `checkOwnRights` is set. */
   deniedWrites: string[];
+}
+
+/** Resolves to undefined on a lasting Problem, which goes into `problems` if that is given. */
+export async function attempt<T>(reading: Promise<T>, problems?: ProblemDetails[]): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if (!(error instanceof Problem) || isTransient(error)) throw error;
+    problems?.push(error.details);
+    return undefined;
+  }
 }

@@ -1,11 +1,10 @@
 import type { Aws, AwsSession } from '../../clients/aws/index.ts';
 import { documentOf, type Place } from '../../karpenter/iam/policy.ts';
-import { attempt } from './attempt.ts';
-import type { AwsFacts, AwsHints, RoleFacts } from './facts.ts';
+import { attempt, type AwsFacts, type AwsHints, type RoleFacts } from './facts.ts';
 import { checkHints } from './hints.ts';
-import { readLeftovers } from './leftovers.ts';
 import { readNodeRoles } from './node-roles.ts';
 import { readDeniedWrites } from './own-rights.ts';
+import { readLeftovers } from './policies.ts';
 import { readBinding, readRole } from './role.ts';
 import { readStack } from './stack.ts';
 

@@ -3,7 +3,7 @@ import type { AwsSession } from '../../clients/aws/index.ts';
 import { iamArn, nameOf, type Place } from '../../karpenter/iam/policy.ts';
 import { INSTANCE_PROFILE } from '../../karpenter/iam/template.ts';
 import type { AwsFacts, AwsHints, StackFacts } from './facts.ts';
-import { IAM_READS } from './held-policies.ts';
+import { IAM_READS } from './policies.ts';
 
 export async function readNodeRoles(
   session: AwsSession,

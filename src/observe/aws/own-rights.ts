@@ -1,9 +1,8 @@
 import type { Attempt } from '../../clients/aws/iam-roles.ts';
 import type { AwsSession } from '../../clients/aws/index.ts';
+import { temporaryPolicyPrefix } from '../../karpenter/iam/names.ts';
 import { iamArn, type Place } from '../../karpenter/iam/policy.ts';
-import { temporaryPolicyPrefix } from '../../karpenter/iam/temporary.ts';
-import { attempt } from './attempt.ts';
-import type { AwsFacts } from './facts.ts';
+import { attempt, type AwsFacts } from './facts.ts';
 
 /** Asks IAM's simulator, so that a missing right stops the run before its first write and not in the middle. */
 export async function readDeniedWrites(

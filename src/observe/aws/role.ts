@@ -1,9 +1,8 @@
 import { Problem } from '../../api/problem.ts';
 import type { AwsSession } from '../../clients/aws/index.ts';
 import { nameOf, type Place } from '../../karpenter/iam/policy.ts';
-import { attempt } from './attempt.ts';
-import type { AwsFacts, AwsHints, RoleFacts } from './facts.ts';
-import { readHeldPolicies } from './held-policies.ts';
+import { attempt, type AwsFacts, type AwsHints, type RoleFacts } from './facts.ts';
+import { readHeldPolicies } from './policies.ts';
 
 const DEFAULT_ATTACHMENT_QUOTA = 10;
 

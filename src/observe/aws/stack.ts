@@ -1,12 +1,10 @@
 import { Problem } from '../../api/problem.ts';
 import type { AwsSession } from '../../clients/aws/index.ts';
 import type { Stack } from '../../clients/aws/stacks.ts';
-import { defaultStackName, isValidName } from '../../karpenter/iam/names.ts';
-import { temporaryPolicyPrefix } from '../../karpenter/iam/temporary.ts';
+import { defaultStackName, isValidName, temporaryPolicyPrefix } from '../../karpenter/iam/names.ts';
 import { MANAGED_POLICY } from '../../karpenter/iam/template.ts';
-import { attempt } from './attempt.ts';
-import type { AwsHints, RoleFacts, StackFacts } from './facts.ts';
-import { readManagedPolicies } from './held-policies.ts';
+import { attempt, type AwsHints, type RoleFacts, type StackFacts } from './facts.ts';
+import { readManagedPolicies } from './policies.ts';
 
 export async function readStack(
   session: AwsSession,

@@ -1,9 +1,13 @@
+import type { Finding } from '../../api/finding.ts';
 import type { Spec } from '../../api/spec.ts';
-import type { PlanContext } from '../context.ts';
+import type { PlanContext } from '../../features/check.ts';
+import { checkReleases, checkWayBack } from '../../features/controller/checks/releases.ts';
+import { kubernetesFindings } from '../../features/kubernetes/checks/support.ts';
+import type { RegisteredStep } from '../../features/catalogue.ts';
+import { hopsOf, type Route } from '../../karpenter/hops.ts';
+import { judged, staleAcceptance } from '../acceptance.ts';
 import { stepsOfHop } from '../hop-steps.ts';
 import { finishingSteps, type HopPlan } from '../plan.ts';
-import { hopsOf, type Route } from '../route.ts';
-import type { PlannedStep } from '../step-kind.ts';
 import { stepsToUndoHop } from '../undo-steps.ts';
 import { assumedAttachSteps, assumedFinishingSteps } from './aws.ts';
 import { ASSUMED_SURROUNDINGS, assumedCluster, assumedSources } from './cluster.ts';
@@ -12,7 +16,7 @@ export type HopOutline = Pick<HopPlan, 'from' | 'version' | 'steps' | 'undo'>;
 
 export interface Outline {
   hops: HopOutline[];
-  finishing: PlannedStep[];
+  finishing: RegisteredStep[];
 }
 
 /** The steps that the planner gives a route, with no cluster and no charts. They are for reading, not for running. */
@@ -46,4 +50,22 @@ export function outlinePlan(route: Route, spec: Spec, now: Date): Outline {
     })),
     finishing: finishingSteps(context, { finishing: assumedFinishingSteps(route, owner) }),
   };
+}
+
+export interface RouteQuestion {
+  route: Route;
+  /** Such as `1.29`. */
+  kubernetes?: string | undefined;
+  acceptRisks: readonly string[];
+}
+
+/** What the release table alone says about a route. */
+export function findingsWithoutCluster({ route, kubernetes, acceptRisks }: RouteQuestion): Finding[] {
+  const findings = [
+    ...checkReleases({ route }),
+    ...checkWayBack({ route }),
+    ...(kubernetes === undefined ? [] : kubernetesFindings(route, kubernetes)),
+  ];
+  // Only a cluster can show that an acceptance is stale.
+  return judged(findings, acceptRisks).filter(({ code }) => code !== staleAcceptance.code);
 }

@@ -1,7 +1,7 @@
 // `plan` and a whole run with a large fleet, against the same with a tenth of it; then the operator at rest.
 import { deepStrictEqual, equal } from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { RECHECK_MS } from '../../../src/controller/report.ts';
+import { RECHECK_MS } from '../../../src/engine/report.ts';
 import { OPERATOR_NAMESPACE } from '../../sandbox/cluster/audit.ts';
 import { OPERATOR_USER, type Sandbox } from '../../support/sandbox.ts';
 import { growFleet, PODS_ON_A_NODE } from '../fleet/index.ts';

@@ -6,9 +6,9 @@ import { setTimeout } from 'node:timers/promises';
 import { pino } from 'pino';
 import { createAws } from '../../../src/clients/aws/index.ts';
 import { systemClock } from '../../../src/clients/clock.ts';
+import { planAws } from '../../../src/features/aws/planning/index.ts';
+import { stepOfKind } from '../../../src/features/catalogue.ts';
 import { observeAws } from '../../../src/observe/aws/index.ts';
-import { planAws } from '../../../src/plan/aws/index.ts';
-import { AWS_STEPS } from '../../../src/steps/aws/index.ts';
 import { startAws, templateFor } from '../../sandbox/aws/index.ts';
 import { awsControl, operatorWrites } from '../../support/aws.ts';
 
@@ -79,8 +79,8 @@ export async function openAccount({
     newRun(overrides = {}) {
       const stored = new Map();
       const notes = {
-        read: (key, schema) => (stored.has(key) ? schema.parse(stored.get(key)) : undefined),
-        write: async (key, value) => void stored.set(key, value),
+        read: ({ key, schema }) => (stored.has(key) ? schema.parse(stored.get(key)) : undefined),
+        write: async ({ key }, value) => void stored.set(key, value),
       };
       runs += 1;
       const { signal } = new AbortController();
@@ -115,7 +115,7 @@ export async function openAccount({
 export async function runSteps(steps, context, { afterApply = async () => {}, stopsAt = isForAPerson } = {}) {
   let inspection = { state: 'Done' };
   for (const { kind, args } of steps) {
-    const step = AWS_STEPS.find((one) => one.kind === kind);
+    const step = stepOfKind(kind);
     for (let turns = 0; (inspection = await step.inspect(args, context)).state !== 'Done'; turns += 1) {
       if (turns > 1000) throw new Error(`${kind} does not settle: ${JSON.stringify(inspection)}`);
       if (inspection.state === 'Failed' || stopsAt(inspection)) return inspection;

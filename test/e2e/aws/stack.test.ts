@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
-import { planAwsUndo } from '../../../src/plan/aws/index.ts';
+import { planAwsUndo } from '../../../src/features/aws/planning/index.ts';
 import { awsBackupOf } from '../../../src/observe/aws/index.ts';
 import { operatorWrites } from '../../support/aws.ts';
 import { allow, codesOf, openAccount, runSteps, stepsOf, template } from './account.ts';

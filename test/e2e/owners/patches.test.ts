@@ -3,11 +3,11 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { parse, parseAllDocuments } from 'yaml';
 import { KubeClient } from '../../../src/clients/kube/client.ts';
 import { connect } from '../../../src/clients/kube/connection.ts';
+import { controllerChange } from '../../../src/features/handoff/controller-change.ts';
+import { crdChange } from '../../../src/features/handoff/crd-change.ts';
 import type { Owner } from '../../../src/karpenter/ownership.ts';
 import { readDelivery } from '../../../src/observe/delivery.ts';
 import type { Install } from '../../../src/observe/install.ts';
-import { controllerChange } from '../../../src/steps/handoff/controller-change.ts';
-import { crdChange } from '../../../src/steps/handoff/crd-change.ts';
 import { apiVersionOf, collectionOf, ownerCrd, type OwnerKind } from '../../support/owner-crds.ts';
 import { startControlPlane, type ControlPlane } from '../../support/sandbox.ts';
 

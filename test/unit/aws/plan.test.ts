@@ -2,13 +2,12 @@ import { readdirSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import semver from 'semver';
-import { nameOf } from '../../../src/karpenter/iam/policy.ts';
+import { planAws, planAwsUndo, rightsBetween, stackChangesBetween } from '../../../src/features/aws/planning/index.ts';
+import { nameOf, POLICY_SIZE_LIMIT, policySize } from '../../../src/karpenter/iam/policy.ts';
 import { policiesOf, renderProperties } from '../../../src/karpenter/iam/render.ts';
-import { POLICY_SIZE_LIMIT, policySize } from '../../../src/karpenter/iam/split.ts';
 import { STOCK_TEMPLATES } from '../../../src/karpenter/iam/stock-templates.ts';
 import { fingerprintOf, parseTemplate } from '../../../src/karpenter/iam/template.ts';
 import { MINORS, newestOf } from '../../../src/karpenter/releases.ts';
-import { planAws, planAwsUndo, rightsBetween, stackChangesBetween } from '../../../src/plan/aws/index.ts';
 import { templateFor } from '../../sandbox/aws/templates.ts';
 import { upstreamPath } from '../../sandbox/upstream.ts';
 

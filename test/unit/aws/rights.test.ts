@@ -1,6 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { globCovers, globsOverlap } from '../../../src/karpenter/iam/glob.ts';
+import { globCovers, globsOverlap } from '../../../src/karpenter/iam/conditions.ts';
+import { freePolicyName } from '../../../src/karpenter/iam/names.ts';
+import { POLICY_SIZE_LIMIT, policySize, splitPolicy } from '../../../src/karpenter/iam/policy.ts';
 import {
   denied,
   notAllowed,
@@ -8,8 +10,6 @@ import {
   rightsOf,
   statementsGranting,
 } from '../../../src/karpenter/iam/rights.ts';
-import { POLICY_SIZE_LIMIT, policySize, splitPolicy } from '../../../src/karpenter/iam/split.ts';
-import { freePolicyName } from '../../../src/karpenter/iam/temporary.ts';
 import { evaluate } from '../../sandbox/aws/policy.ts';
 
 const place = { partition: 'aws', region: 'us-west-2', account: '111122223333' };

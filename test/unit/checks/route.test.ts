@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
+import { findingsWithoutCluster } from '../../../src/plan/assumed/outline.ts';
 import { routeOf } from '../../../src/plan/route.ts';
-import { findingsWithoutCluster } from '../../../src/plan/without-cluster.ts';
 import { RELEASES } from '../../sandbox/charts/releases.ts';
 import { findingsIn, worldOf, type World } from '../../support/snapshot.ts';
 import { both, failUpgrade, spares, trips } from './cases.ts';

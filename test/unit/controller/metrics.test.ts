@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { stringify } from 'yaml';
-import { createMetrics } from '../../../src/controller/metrics.ts';
+import { createMetrics } from '../../../src/operator/metrics.ts';
 import { PROJECT_ROOT } from '../../sandbox/layout.ts';
 import { run } from '../../sandbox/programs.ts';
 import { debianProgram } from '../../support/debian.ts';

@@ -1,6 +1,6 @@
 import { json } from 'node:stream/consumers';
 import { afterEach, expect, test } from '@jest/globals';
-import { createNotifier } from '../../../src/controller/notifier.ts';
+import { createNotifier } from '../../../src/operator/notifier.ts';
 import { waitFor } from '../../sandbox/wait.ts';
 import { startWebServer } from '../../support/loopback.ts';
 import { upgradeWith } from '../../support/upgrade-object.ts';

@@ -1,15 +1,14 @@
 import { describe, expect, test } from '@jest/globals';
-import { currentStep, pendingSteps, type RunRecord } from '../../../src/controller/run/record.ts';
-import { StepTimer } from '../../../src/controller/run/step-timer.ts';
-import {
-  finishStep,
-  isAtGate,
-  isAtSafePoint,
-  reopenStaleCheck,
-  startStep,
-} from '../../../src/controller/run/transitions.ts';
-import { applyCrds, upgradeController, verifyRollout } from '../../../src/plan/kinds/install.ts';
-import { backUp, checkExpiry, soak, verifyObjects } from '../../../src/plan/kinds/safety.ts';
+import { currentStep, pendingSteps, type RunRecord } from '../../../src/engine/record.ts';
+import { StepTimer } from '../../../src/engine/step-timer.ts';
+import { finishStep, isAtGate, isAtSafePoint, reopenStaleCheck, startStep } from '../../../src/engine/transitions.ts';
+import { backUp } from '../../../src/features/backup/back-up.ts';
+import { upgradeController } from '../../../src/features/controller/upgrade-controller.ts';
+import { verifyRollout } from '../../../src/features/controller/verify-rollout.ts';
+import { applyCrds } from '../../../src/features/crds/apply-crds.ts';
+import { checkExpiry } from '../../../src/features/nodes/check-expiry.ts';
+import { soak } from '../../../src/features/verify/soak.ts';
+import { verifyObjects } from '../../../src/features/verify/verify-objects.ts';
 
 const START = new Date('2026-01-01T00:00:00Z');
 const later = (minutes: number) => new Date(START.getTime() + minutes * 60_000);

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { createMetrics } from '../../../src/controller/metrics.ts';
-import { startServers } from '../../../src/controller/servers.ts';
+import { createMetrics } from '../../../src/operator/metrics.ts';
+import { startServers } from '../../../src/operator/servers.ts';
 
 function start(changes = {}) {
   const log = { info() {}, warn() {} };

@@ -1,8 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
 import { conversionServiceOf, fingerprintOf, storageVersionOf, withConversion } from '../../../src/karpenter/crds.ts';
-import { droppedObjects } from '../../../src/karpenter/dropped-objects.ts';
-import { orderOfHop, orderOfUndo } from '../../../src/karpenter/hop-order.ts';
+import { orderOfHop, orderOfUndo } from '../../../src/karpenter/hops.ts';
 import { versionOfImage } from '../../../src/karpenter/image.ts';
+import { droppedObjects } from '../../../src/karpenter/leftovers.ts';
 import { mendedVersionMarks, versionMarksSchema } from '../../../src/karpenter/version-marks.ts';
 
 const CRDS_FIRST = ['crds', 'controller'];

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
-import { amountOf } from '../../../src/karpenter/quantity.ts';
+import { claimNameFor, replacedBy } from '../../../src/features/nodes/replace/marks.ts';
 import { replacementClaim, type ReplacementOrder } from '../../../src/karpenter/replacement-claim.ts';
-import { claimNameFor, replacedBy } from '../../../src/steps/replace/marks.ts';
+import { amountOf } from '../../../src/lib/units.ts';
 
 const TYPE = 'node.kubernetes.io/instance-type';
 const ZONE = 'topology.kubernetes.io/zone';

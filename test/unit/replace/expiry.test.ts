@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { nodesOf } from '../../../src/api/finding.ts';
-import { checkNodesExpiring } from '../../../src/plan/checks/nodes-expiring.ts';
-import type { PlanContext } from '../../../src/plan/context.ts';
+import type { PlanContext } from '../../../src/features/check.ts';
+import { checkNodesExpiring } from '../../../src/features/nodes/checks/expiry.ts';
 import { routeOf } from '../../../src/plan/route.ts';
 
 const now = new Date('2026-02-01T00:00:00Z');

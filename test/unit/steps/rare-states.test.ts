@@ -2,16 +2,19 @@
 import { expect, test } from '@jest/globals';
 import { systemClock } from '../../../src/clients/clock.ts';
 import { errorFromResponse } from '../../../src/clients/kube/errors.ts';
-import { completeClassReferencesStep } from '../../../src/steps/complete-class-references.ts';
-import { Agenda } from '../../../src/steps/replace/agenda.ts';
-import { Launcher } from '../../../src/steps/replace/launch.ts';
-import { rewriteObjectsStep } from '../../../src/steps/rewrite-objects.ts';
+import { rewriteObjects } from '../../../src/features/crds/migrate-storage.ts';
+import { Launcher } from '../../../src/features/nodes/replace/launch.ts';
+import { Agenda } from '../../../src/features/nodes/replace/work.ts';
+import { completeClassReferences } from '../../../src/features/pools/complete-class-references.ts';
 
 const namesUpTo = (count) => Array.from({ length: count }, (_, index) => `n-${String(index).padStart(4, '0')}`);
 
 function contextWith(kube) {
   const stored = new Map();
-  const notes = { read: (key) => stored.get(key), write: async (key, value) => void stored.set(key, value) };
+  const notes = {
+    read: ({ key }) => stored.get(key),
+    write: async ({ key }, value) => void stored.set({ key }, value),
+  };
   return { kube, notes, clock: systemClock, hop: '1.1.10', attempt: 0, spec: { karpenter: { managedBy: 'Auto' } } };
 }
 
@@ -32,7 +35,7 @@ test('a rewrite whose list token expires goes on where it was', async () => {
       return { items, next: end < names.length ? String(end) : undefined };
     },
   });
-  const inspect = () => rewriteObjectsStep.inspect({ apiVersion: 'v1' }, context);
+  const inspect = () => rewriteObjects.inspect({ apiVersion: 'v1' }, context);
   await (await inspect()).apply();
   expect(await inspect()).toEqual({ state: 'Done', note: '6 objects rewritten' });
   expect([hasExpired, patched]).toEqual([true, names]);
@@ -64,5 +67,5 @@ test.each([
 ])('an incomplete claim that was deleted at %s leaves the step %s', async (deletedAt, state) => {
   const claim = { name: 'old', hasFullClassRef: false, deletedAt };
   const context = contextWith({ list: async ({ kind }) => (kind === 'NodeClaim' ? [claim] : []) });
-  expect(await completeClassReferencesStep.inspect({}, context)).toMatchObject({ state });
+  expect(await completeClassReferences.inspect({}, context)).toMatchObject({ state });
 });

@@ -1,11 +1,10 @@
+import { valueAt, type JsonObject } from '../../../lib/json.ts';
 import { INSTANCE_LABEL } from '../../helm-marks.ts';
-import { valueAt, type JsonObject } from '../../json.ts';
 import { PORT_NAMES } from '../data/fixed.ts';
 import { nameOf } from '../env.ts';
 import { asList, asMap, valueOf } from '../tree.ts';
-import type { LiveInstall } from './live-objects.ts';
 import { ownMarks, selectorOf } from './metadata.ts';
-import { withoutDefaults, type Rebuild } from './rebuild.ts';
+import { withoutDefaults, type LiveInstall, type Rebuild } from './rebuild.ts';
 
 /** Reads the objects beside the Deployment. One that is not given is taken to be as the chart renders it. */
 export function rebuildCompanions(rebuild: Rebuild, install: LiveInstall): void {

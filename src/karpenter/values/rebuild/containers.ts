@@ -1,4 +1,4 @@
-import { valueAt, type JsonObject } from '../../json.ts';
+import { valueAt, type JsonObject } from '../../../lib/json.ts';
 import { chartVersionOf } from '../../releases.ts';
 import { CONTAINER_SECURITY, LIVENESS, PORT_NAMES, READINESS } from '../data/fixed.ts';
 import { PUBLIC_REPOSITORY } from '../data/keys.ts';

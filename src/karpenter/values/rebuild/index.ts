@@ -1,12 +1,10 @@
 import { asList, asMap, valueOf } from '../tree.ts';
 import { rebuildCompanions } from './companions.ts';
 import { controllerOf, rebuildController, rebuildNeighbours } from './containers.ts';
-import type { LiveInstall, RebuiltValues } from './live-objects.ts';
-import { rebuildLogging } from './logging.ts';
 import { rebuildMetadata } from './metadata.ts';
 import { rebuildPod, rebuildRollout } from './pod.ts';
-import { Rebuild } from './rebuild.ts';
-import { rebuildEnv, rebuildGlobalSettings } from './settings.ts';
+import { Rebuild, type LiveInstall, type RebuiltValues } from './rebuild.ts';
+import { rebuildEnv, rebuildGlobalSettings, rebuildLogging } from './settings.ts';
 
 /** The least values with which the chart of `version` renders an install as it now is. */
 export function rebuildValues(install: LiveInstall): RebuiltValues {

@@ -1,9 +1,8 @@
+import { valueAt, type JsonObject } from '../../../lib/json.ts';
 import { INSTANCE_LABEL } from '../../helm-marks.ts';
-import { valueAt, type JsonObject } from '../../json.ts';
 import { CONTROLLER_CHART } from '../../names.ts';
 import { asMap, textOf, valueOf } from '../tree.ts';
-import type { LiveInstall } from './live-objects.ts';
-import type { Rebuild } from './rebuild.ts';
+import type { LiveInstall, Rebuild } from './rebuild.ts';
 
 export const NAME_LABEL = 'app.kubernetes.io/name';
 

@@ -1,5 +1,5 @@
+import { isObject, valueAt, type JsonObject } from '../../../lib/json.ts';
 import { INSTANCE_LABEL } from '../../helm-marks.ts';
-import { isObject, valueAt, type JsonObject } from '../../json.ts';
 import { POD_SECURITY } from '../data/fixed.ts';
 import { asList, asMap, sameInEffect, valueOf } from '../tree.ts';
 import { selectorOf } from './metadata.ts';

@@ -1,4 +1,4 @@
-import { isObject, valueAt } from '../../json.ts';
+import { isObject, valueAt } from '../../../lib/json.ts';
 import { POOL_LABEL, PROVISIONER_LABEL } from '../../names.ts';
 import { asList, sameInEffect } from '../tree.ts';
 import type { Translation } from './translation.ts';

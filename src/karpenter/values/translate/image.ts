@@ -1,4 +1,4 @@
-import { isObject, type JsonObject } from '../../json.ts';
+import { isObject, type JsonObject } from '../../../lib/json.ts';
 import { chartVersionOf } from '../../releases.ts';
 import { PUBLIC_REPOSITORY } from '../data/keys.ts';
 import { IMAGE_KEY, parseImage } from '../image.ts';

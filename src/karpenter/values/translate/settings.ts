@@ -1,4 +1,4 @@
-import { isObject } from '../../json.ts';
+import { isObject } from '../../../lib/json.ts';
 import type { Chart } from '../chart.ts';
 import { omitsDensity } from '../class-settings.ts';
 import {

@@ -1,5 +1,5 @@
 import semver from 'semver';
-import { isObject, type JsonObject } from '../../json.ts';
+import { isObject, type JsonObject } from '../../../lib/json.ts';
 import { NEWEST_RELEASE } from '../../releases.ts';
 import { EVERY_KEY, type Chart } from '../chart.ts';
 import { KEY_ROWS, LITTER } from '../data/keys.ts';

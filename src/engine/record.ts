@@ -1,0 +1,107 @@
+import { z } from 'zod';
+import { findingSchema } from '../api/finding.ts';
+import type { Spec } from '../api/spec.ts';
+import { historyEntrySchema, stepStatusSchema, type HistoryEntry } from '../api/status.ts';
+import { plannedStepSchema, type PlannedStep } from '../features/step.ts';
+import { canonicalJson } from '../lib/json.ts';
+import { timestampOf } from '../lib/units.ts';
+
+const runStepSchema = plannedStepSchema
+  .extend(stepStatusSchema.pick({ state: true, message: true, startedAt: true, finishedAt: true }).shape)
+  .extend({ part: z.enum(['hop', 'finishing', 'undo']) });
+
+export const runRecordSchema = z.object({
+  runId: z.string(),
+  /** Counts the resource's runs. */
+  sequence: z.number(),
+  requestedVersion: z.string(),
+  fromVersion: z.string(),
+  currentVersion: z.string(),
+  targetVersion: z.string(),
+  route: z.array(z.string()),
+  replacesAllNodes: z.boolean(),
+  /** The settings that the steps were planned for, and that they cannot follow once planned. */
+  plannedFor: z.string(),
+  startedAt: z.string(),
+  attempt: z.number(),
+  retryToken: z.string().optional(),
+  install: z.object({ namespace: z.string(), releaseName: z.string(), fullName: z.string() }),
+  findings: z.array(findingSchema),
+  /** Those after the open hop are a forecast: each hop is planned again just before it starts. */
+  steps: z.array(runStepSchema),
+  /** The hop that has passed its gate and is not verified yet, with the steps that would undo it. */
+  openHop: z.object({ version: z.string(), undo: z.array(plannedStepSchema).optional() }).optional(),
+  /** Nodes that join are held too. */
+  holding: z.boolean(),
+  heldNodes: z.number(),
+  notes: z.record(z.string(), z.unknown()),
+  failure: z.object({ code: z.string(), message: z.string() }).optional(),
+  rollbackFailure: z.string().optional(),
+  outcome: historyEntrySchema.shape.result.optional(),
+  /** The resource has asked for something else since. */
+  closed: z.boolean().optional(),
+  history: z.array(historyEntrySchema),
+});
+
+/** All that a run needs to go on in another process. Status is drawn from it. */
+export type RunRecord = z.infer<typeof runRecordSchema>;
+export type RunStep = z.infer<typeof runStepSchema>;
+
+const HISTORY_LENGTH = 10;
+
+export function planningInputsOf({ aws, karpenter, nodes }: Spec): string {
+  return canonicalJson({ aws, managedBy: karpenter.managedBy, replace: nodes.replace });
+}
+
+/** The names of the temporary policies that the run has attached and not removed. */
+export function temporaryPoliciesOf({ notes }: RunRecord): string[] {
+  return z.array(z.string()).catch([]).parse(notes.temporaryPolicies);
+}
+
+export function pendingSteps(steps: PlannedStep[], part: RunStep['part']): RunStep[] {
+  return steps.map((step) => ({ ...step, part, state: 'Pending' }));
+}
+
+export function resetStep(step: RunStep): void {
+  Object.assign(step, { state: 'Pending', message: undefined, startedAt: undefined, finishedAt: undefined });
+}
+
+export function isRollingBack({ steps }: RunRecord): boolean {
+  return steps.some(({ part }) => part === 'undo');
+}
+
+export function currentStep(record: RunRecord): RunStep | undefined {
+  const candidates = isRollingBack(record) ? record.steps.filter(({ part }) => part === 'undo') : record.steps;
+  return candidates.find(({ state }) => state !== 'Done');
+}
+
+export function stepsOfOpenHop({ steps, openHop }: RunRecord): RunStep[] {
+  return steps.filter(({ part, hop }) => part === 'hop' && hop === openHop?.version);
+}
+
+/** The steps of the hops that are verified. */
+export function stepsOfFinishedHops({ steps, openHop }: RunRecord): RunStep[] {
+  return steps.filter(({ part, hop, state }) => part === 'hop' && hop !== openHop?.version && state === 'Done');
+}
+
+export function finishedHops(record: RunRecord): string[] {
+  return [...new Set(stepsOfFinishedHops(record).map(({ hop }) => hop))];
+}
+
+export function endRun(record: RunRecord, outcome: HistoryEntry['result'], now: Date): void {
+  const { runId, fromVersion, targetVersion, startedAt, findings } = record;
+  const accepted = findings
+    .filter((finding) => finding.accepted)
+    .map(({ code, hop }) => (hop ? `${code}@${hop}` : code));
+  const entry = {
+    runId,
+    fromVersion,
+    targetVersion,
+    result: outcome,
+    acceptedRisks: [...new Set(accepted)],
+    startedAt,
+    finishedAt: timestampOf(now),
+  };
+  record.outcome = outcome;
+  record.history = [entry, ...record.history.filter((earlier) => earlier.runId !== runId)].slice(0, HISTORY_LENGTH);
+}

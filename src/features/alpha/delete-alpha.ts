@@ -1,0 +1,109 @@
+import { z } from 'zod';
+import { counted } from '../../api/finding.ts';
+import { CRDS, NODES } from '../../clients/kube/resources.ts';
+import { metadataOnly } from '../../clients/kube/schemas.ts';
+import { ALPHA_KINDS, crdNameOf, NODE_POOL, NODE_TEMPLATE, PROVISIONER } from '../../karpenter/names.ts';
+import { labelOfOwner, ownerOfConfig } from '../../karpenter/ownership.ts';
+import { crdOf, readCrds, storedType, typeAt, type LiveCrd } from '../../observe/crds.ts';
+import { readClaims, readConfigObjects, type ConfigObject } from '../../observe/objects.ts';
+import { labelOfObject } from '../../observe/readiness.ts';
+import { nodeNamesOf } from '../findings.ts';
+import { defineStep, DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
+import { OF_A_PROVISIONER } from './await-machines.ts';
+import { ownerOfAlphaObject } from './fence-provisioners.ts';
+
+/** Deleting a Provisioner deletes its nodes, all at once. So these reads are fresh, and come just before the write. */
+async function findObstacle({ kube }: StepContext, objects: ConfigObject[]): Promise<Inspection | undefined> {
+  const [machines, nodes, pools] = await Promise.all([
+    readClaims(kube, OF_A_PROVISIONER),
+    kube.list(NODES, metadataOnly, { labelSelector: OF_A_PROVISIONER, metadataOnly: true }),
+    readConfigObjects(kube, NODE_POOL),
+  ]);
+  const left = [...new Set([...nodeNamesOf(machines), ...nodes.map(({ name }) => name)])];
+  if (left.length > 0) {
+    const message = `Provisioners still have ${counted('node', left)}. If Karpenter is not removing them, drain and delete them.`;
+    return { state: 'Waiting', message, remaining: left.length };
+  }
+  const hasPool = (name: string): boolean => pools.some(({ metadata }) => metadata.name === name);
+  const lone = objects.find(({ kind, metadata }) => kind === PROVISIONER.kind && !hasPool(metadata.name));
+  return lone && waiting(`${labelOfObject(lone)} has no NodePool of its name to take over. Make one, or delete it.`);
+}
+
+function awaitOwners(objects: ConfigObject[], context: StepContext): Inspection {
+  const owners = objects.flatMap((object) => ownerOfAlphaObject(object, context) ?? []);
+  const owner = [...new Set(owners.map(labelOfOwner))].join(', ');
+  const labels = objects.map(labelOfObject);
+  const summary = `Remove ${counted('object', labels)} from their source, and have them pruned. They have no nodes now.`;
+  const files = { 'README.txt': `Remove these from their source, and have them pruned:\n\n${labels.join('\n')}\n` };
+  return { state: 'Waiting', message: `Waiting for ${owner}: ${summary}`, pendingChange: { owner, summary, files } };
+}
+
+async function inspectAlphaObjects(context: StepContext): Promise<Inspection> {
+  const objects = await readConfigObjects(context.kube, PROVISIONER, NODE_TEMPLATE);
+  const obstacle = await findObstacle(context, objects);
+  if (obstacle) return obstacle;
+  if (objects.length === 0) return DONE;
+  const standing = objects.filter(({ metadata }) => !metadata.deletionTimestamp);
+  const deletable = standing.filter((object) => !ownerOfAlphaObject(object, context));
+  if (deletable.length > 0) return toDo(() => deleteObjects(context, deletable));
+  if (standing.length > 0) return awaitOwners(standing, context);
+  return waiting(`A finalizer holds ${counted('object', objects.map(labelOfObject))}`);
+}
+
+async function deleteObjects({ kube }: StepContext, objects: ConfigObject[]): Promise<void> {
+  for (const { kind, metadata } of objects) {
+    const type = kind === PROVISIONER.kind ? typeAt(PROVISIONER, 'v1alpha5') : typeAt(NODE_TEMPLATE, 'v1alpha1');
+    await kube.delete({ ...type, name: metadata.name }, { uid: metadata.uid });
+  }
+}
+
+export const deleteAlphaObjects = defineStep({
+  kind: 'DeleteAlphaObjects',
+  reversible: false,
+  args: z.object({}),
+  describe: () => 'Delete the Provisioners and AWSNodeTemplates, once they have no node',
+
+  inspect: (_args, context) => inspectAlphaObjects(context),
+});
+
+interface AlphaCrds {
+  deletable: LiveCrd[];
+  /** Each with the reason. */
+  kept: string[];
+}
+
+async function readAlphaCrds({ kube, spec }: StepContext): Promise<AlphaCrds> {
+  const crds = await readCrds(kube, ALPHA_KINDS.map(crdNameOf));
+  const found: AlphaCrds = { deletable: [], kept: [] };
+  for (const kind of ALPHA_KINDS) {
+    const [crd, type] = [crdOf(crds, kind), storedType(crds, kind)];
+    if (!crd || !type || crd.metadata.deletionTimestamp) continue;
+    const [object] = await kube.list(type, metadataOnly, { metadataOnly: true });
+    const owner = ownerOfConfig(crd.raw, spec.karpenter.managedBy);
+    if (object) found.kept.push(`${crd.metadata.name}, which holds ${object.name}`);
+    // The CRD chart has dropped it by now, and only its marks remain.
+    else if (owner && owner.kind !== 'Helm release')
+      found.kept.push(`${crd.metadata.name}, which is for ${labelOfOwner(owner)} to delete`);
+    else found.deletable.push(crd);
+  }
+  return found;
+}
+
+export const deleteAlphaCrds = defineStep({
+  kind: 'DeleteAlphaCRDs',
+  reversible: false,
+  args: z.object({}),
+  describe: () => 'Delete the three alpha CRDs, if they are empty',
+
+  async inspect(_args, context) {
+    const { deletable, kept } = await readAlphaCrds(context);
+    if (deletable.length > 0)
+      return toDo(async () => {
+        for (const {
+          metadata: { name, uid },
+        } of deletable)
+          await context.kube.delete({ ...CRDS, name }, { uid });
+      });
+    return { state: 'Done', note: kept.length > 0 ? `Kept ${counted('CRD', kept)}` : undefined };
+  },
+});

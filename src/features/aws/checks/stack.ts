@@ -1,0 +1,102 @@
+import { counted, type Finding } from '../../../api/finding.ts';
+import { STOCK_TEMPLATE_TAG } from '../../../karpenter/iam/names.ts';
+import { actionsBeyond } from '../../../karpenter/iam/needs.ts';
+import type { Statement } from '../../../karpenter/iam/policy.ts';
+import { policiesOf, type StackScope } from '../../../karpenter/iam/render.ts';
+import { changesBetween, remedyForStuck, stackState } from '../../../karpenter/iam/stack-changes.ts';
+import { STOCK_TEMPLATES } from '../../../karpenter/iam/stock-templates.ts';
+import { fingerprintOf, parseTemplate, type Template } from '../../../karpenter/iam/template.ts';
+import { sameJson } from '../../../lib/json.ts';
+import type { AwsFacts, StackFacts } from '../../../observe/aws/facts.ts';
+import { stackBusy, stackCustomised, stackNotUpdatable, stackOfAnotherCluster } from './codes.ts';
+import type { ReleaseNeeds } from './templates.ts';
+
+export const LEAVE_TO_OWNER = 'set spec.aws.managedBy to External and update the stack yourself';
+
+export function checkStackOwner(stack: StackFacts, clusterName: string): Finding[] {
+  const owner = stack.parameters.ClusterName;
+  if (owner === clusterName) return [];
+  const cause = owner ? `is for cluster ${owner}, not ${clusterName}` : 'has no ClusterName parameter';
+  return [
+    stackOfAnotherCluster.found({
+      message: `CloudFormation stack ${stack.name} ${cause}.`,
+      remedy: `Name this cluster's Karpenter stack in spec.aws.stackName, or ${LEAVE_TO_OWNER}.`,
+    }),
+  ];
+}
+
+export function checkStackState({ name, status, parent }: StackFacts): Finding[] {
+  if (parent) {
+    const message = `CloudFormation stack ${name} is nested in ${parent}, whose next update would undo ours.`;
+    return [
+      stackNotUpdatable.found({
+        message,
+        remedy: 'Set spec.aws.managedBy to External, and update it through its parent.',
+      }),
+    ];
+  }
+  const message = `CloudFormation stack ${name} is in state ${status}.`;
+  switch (stackState(status)) {
+    case 'Ready':
+      return [];
+    case 'Busy':
+      return [stackBusy.found({ message, remedy: 'Wait for it to finish. The check runs again each minute.' })];
+    case 'Stuck':
+      return [stackNotUpdatable.found({ message, remedy: `${remedyForStuck(name, status)}.` })];
+  }
+}
+
+export interface KnownStack extends StackFacts {
+  /** Absent when the template cannot be read. */
+  parsed: Template | undefined;
+  fingerprint: string;
+  /** Its template is one that a release published. */
+  isStock: boolean;
+}
+
+export function recogniseStack(stack: StackFacts, facts: AwsFacts, releases: readonly ReleaseNeeds[]): KnownStack {
+  try {
+    const parsed = parseTemplate(stack.template);
+    const fingerprint = fingerprintOf(parsed);
+    const stock = [
+      ...Object.values(STOCK_TEMPLATES),
+      ...releases.map((release) => release.fingerprint),
+      ...facts.leftovers.map((policy) => policy.tags[STOCK_TEMPLATE_TAG]),
+    ];
+    return { ...stack, parsed, fingerprint, isStock: stock.includes(fingerprint) };
+  } catch {
+    return { ...stack, parsed: undefined, fingerprint: '', isStock: false };
+  }
+}
+
+/** `releases` starts with the nearest to the stack's age. */
+export function checkCustomised(stack: KnownStack, releases: readonly ReleaseNeeds[], scope: StackScope): Finding[] {
+  const [nearest] = releases;
+  if (!stack.parsed || !nearest) return [];
+  const cause = stack.isStock
+    ? editedPolicies(stack, [stack.parsed, ...releases.map((release) => release.template)], scope)
+    : editedTemplate(stack.parsed, nearest, scope);
+  if (!cause) return [];
+  return [
+    stackCustomised.found({
+      message: `CloudFormation stack ${stack.name} ${cause}. The update would discard those edits.`,
+      remedy: `Move the edits out of the stack, such as into a policy of their own, or ${LEAVE_TO_OWNER}.`,
+    }),
+  ];
+}
+
+function editedTemplate(template: Template, nearest: ReleaseNeeds, scope: StackScope): string {
+  const ids = changesBetween(template, nearest.template, scope).map((change) => change.logicalId);
+  const where = ids.length > 0 ? counted('resource', ids) : 'its outputs or the attributes of its resources';
+  return `differs from the template of ${nearest.version} in ${where}`;
+}
+
+/** A policy edited in IAM leaves the template as it was. Bringing it up to a release by hand is no edit. */
+function editedPolicies(stack: KnownStack, templates: readonly Template[], scope: StackScope): string | undefined {
+  const published = templates.flatMap((template) => policiesOf(template, scope)).flatMap((policy) => policy.statements);
+  const live = stack.policies.flatMap((policy) => policy.statements);
+  const isOwnDeny = (statement: Statement): boolean =>
+    statement.Effect === 'Deny' && !published.some((other) => sameJson(other, statement));
+  const extras = [...actionsBeyond(live, published, scope.place), ...(live.some(isOwnDeny) ? ['a Deny'] : [])];
+  return extras.length > 0 ? `has a policy that was edited in IAM, with ${counted('addition', extras)}` : undefined;
+}

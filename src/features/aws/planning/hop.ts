@@ -1,0 +1,83 @@
+import { counted, type Finding } from '../../../api/finding.ts';
+import { actionsBeyond, isEssential, remembersRefusals } from '../../../karpenter/iam/needs.ts';
+import type { Statement } from '../../../karpenter/iam/policy.ts';
+import { actionsOf, denied, notAllowed, outsideBoundary, rightsOf, type Right } from '../../../karpenter/iam/rights.ts';
+import { eraOf, minorOf } from '../../../karpenter/releases.ts';
+import { attachTemporaryPolicy } from '../attach-policies.ts';
+import { awaitRights } from '../await-rights.ts';
+import { rightsDenied, rightsMissing } from '../checks/codes.ts';
+import type { ReleaseNeeds } from '../checks/templates.ts';
+import type { RoleForecast } from './role-forecast.ts';
+import type { AwsHopPlan } from './types.ts';
+
+export interface Hop {
+  earlier: { version: string; needed?: Statement[] };
+  release: ReleaseNeeds;
+}
+
+type Grant = Pick<AwsHopPlan, 'attach'> & { findings: Finding[] };
+
+/** `tags` go on the temporary policy; without them the role is another owner's. */
+export function planHop(role: RoleForecast, hop: Hop, tags: Record<string, string> | undefined): AwsHopPlan & Grant {
+  const { earlier, release } = hop;
+  // Rights never change within a minor, and the running controller shows that the role will do. The release that runs
+  // both APIs shows less: it may have had only Provisioners, and only their rights.
+  if (minorOf(earlier.version) === minorOf(release.version) && eraOf(release.version) !== 'alpha+beta') {
+    return { attach: [], findings: [], rightsAdded: [], rightsRemoved: [] };
+  }
+  return {
+    rightsAdded: actionsBeyond(release.needed, role.statements, role.on.place),
+    rightsRemoved: actionsBeyond(earlier.needed ?? [], release.needed, role.on.place),
+    ...(tags ? grant(role, hop, tags) : askOwner(role, release)),
+  };
+}
+
+function grant(role: RoleForecast, { earlier, release }: Hop, tags: Record<string, string>): Grant {
+  const { version, needed } = release;
+  const findings = checkRefusals(role, release);
+  if (notAllowed(rightsOf(needed), role.statements, role.on.place).length === 0) return { attach: [], findings };
+  const earlierRights = rightsHeld(role, earlier.needed ?? needed);
+  const policies = role.attachTemporary(version, needed);
+  const args = { ...role.on, policies, awaitPropagation: remembersRefusals(version), earlierRights, tags };
+  return { attach: [attachTemporaryPolicy.plan(version, args)], findings };
+}
+
+function rightsHeld(role: RoleForecast, needed: readonly Statement[]): Right[] {
+  const rights = rightsOf(needed);
+  const lacking = notAllowed(rights, role.statements, role.on.place);
+  return rights.filter((right) => !lacking.includes(right));
+}
+
+function refusals(role: RoleForecast, rights: readonly Right[]): Right[] {
+  const { boundary } = role.facts;
+  const bounded = boundary ? outsideBoundary(rights, boundary, role.on.place) : [];
+  return [...denied(rights, role.statements, role.on.place), ...bounded];
+}
+
+function checkRefusals(role: RoleForecast, { version, needed }: ReleaseNeeds): Finding[] {
+  const actions = actionsOf(refusals(role, rightsOf(needed).filter(isEssential)));
+  if (actions.length === 0) return [];
+  return [
+    rightsDenied.found({
+      hop: version,
+      message: `A Deny or the permissions boundary of IAM role ${role.on.role} refuses ${counted('action', actions)} that Karpenter ${version} needs.`,
+      remedy: 'Take them out of the Deny, or allow them in the boundary.',
+    }),
+  ];
+}
+
+/** The step is planned even when nothing is missing, since the owner may change the role before the hop starts. */
+function askOwner(role: RoleForecast, { version, needed }: ReleaseNeeds): Grant {
+  const rights = rightsOf(needed).filter(isEssential);
+  const lacking = actionsOf([...notAllowed(rights, role.statements, role.on.place), ...refusals(role, rights)]);
+  role.held = [...role.held, { statements: needed }];
+  const awaitPropagation = lacking.length > 0 && remembersRefusals(version);
+  const attach = [awaitRights.plan(version, { ...role.on, version, rights, awaitPropagation })];
+  if (lacking.length === 0) return { attach, findings: [] };
+  const finding = rightsMissing.found({
+    hop: version,
+    message: `IAM role ${role.on.role} lacks, in whole or in part, ${counted('action', lacking)} that Karpenter ${version} needs.`,
+    remedy: 'When the run waits, `karpenter-upgrade status --changes` prints the policy to add.',
+  });
+  return { attach, findings: [finding] };
+}

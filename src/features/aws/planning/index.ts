@@ -1,0 +1,63 @@
+import type { Finding } from '../../../api/finding.ts';
+import type { RegisteredStep } from '../../catalogue.ts';
+import { attachTemporaryPolicy } from '../attach-policies.ts';
+import { checkBinding, checkReads } from '../checks/access.ts';
+import { readRelease, type ReleaseNeeds } from '../checks/templates.ts';
+import { removeTemporaryPolicies } from '../remove-temporary-policies.ts';
+import { RoleForecast } from './role-forecast.ts';
+import { planHops, planOwnRoute } from './route.ts';
+import type { AwsPlan, AwsPlanInput } from './types.ts';
+
+export { rightsBetween, stackChangesBetween } from '../checks/templates.ts';
+export type * from './types.ts';
+
+export function planAws(input: AwsPlanInput): AwsPlan {
+  const { facts, from } = input;
+  const { place, role, hints, nodeRoleArns } = facts;
+  const blockers = [...checkReads(facts), ...checkBinding(facts)];
+  if (!place || !role || blockers.length > 0) return blocked(input, blockers);
+
+  const installation = { place, clusterName: hints.clusterName, queue: hints.interruptionQueue, nodeRoleArns };
+  const read = input.hops.map(({ version, template }) => readRelease(version, template, installation));
+  const unreadable = read.filter((result) => 'code' in result);
+  if (unreadable.length > 0) return blocked(input, unreadable);
+  // An earlier release's template only adds detail, so the plan does without one that cannot be read.
+  const readEarlier = ({ version, template }: AwsPlanInput['from']): ReleaseNeeds | undefined => {
+    const result = template === undefined ? undefined : readRelease(version, template, installation);
+    return result && 'needed' in result ? result : undefined;
+  };
+  const route = {
+    from: readEarlier(from) ?? { version: from.version },
+    hops: read.filter((result) => 'needed' in result),
+    origin: input.origin && readEarlier(input.origin),
+  };
+  const forecast = new RoleForecast({ place, clusterName: hints.clusterName, role: role.name }, role, facts);
+  return input.managedBy === 'External' ? planHops(forecast, route) : planOwnRoute(forecast, route, facts);
+}
+
+/** Runs once the earlier controller is back. It leaves any policy that this controller has come to depend on. */
+export function planAwsUndo(attachSteps: readonly RegisteredStep[]): RegisteredStep[] {
+  return attachSteps
+    .filter((step) => step.kind === attachTemporaryPolicy.kind)
+    .toReversed()
+    .map((step) => {
+      const { place, clusterName, role, policies, earlierRights } = attachTemporaryPolicy.args.parse(step.args);
+      const arns = policies.map((policy) => policy.arn);
+      return removeTemporaryPolicies.plan(step.hop, {
+        place,
+        clusterName,
+        role,
+        policies: arns,
+        rights: earlierRights,
+      });
+    });
+}
+
+function blocked({ hops }: AwsPlanInput, findings: Finding[]): AwsPlan {
+  return {
+    findings,
+    hops: Object.fromEntries(hops.map(({ version }) => [version, { attach: [], rightsAdded: [], rightsRemoved: [] }])),
+    finishing: [],
+    stackChanges: [],
+  };
+}

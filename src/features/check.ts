@@ -1,0 +1,31 @@
+import semver from 'semver';
+import type { Finding } from '../api/finding.ts';
+import type { Spec } from '../api/spec.ts';
+import type { Route } from '../karpenter/hops.ts';
+import type { Snapshot } from '../observe/snapshot.ts';
+
+/** What a check or a part of the planner works from. */
+export interface PlanContext extends Snapshot {
+  spec: Spec;
+  route: Route;
+  /** The risks of this run's finished hops, whose acceptances are not stale. */
+  risksTaken: Finding[];
+  /** The release that the run started from. Until the last step, the stack still has its template. */
+  origin?: { version: string; template: string };
+  /** The last of this run's finished hops. */
+  verifiedVersion?: string;
+}
+
+export type Check = (context: PlanContext) => Finding[];
+
+/** The controller is down, or stuck between two releases. */
+export function isControllerDown({ cluster: { install } }: Pick<PlanContext, 'cluster'>): boolean {
+  return install.version !== install.declaredVersion || !install.pods.some(({ ready }) => ready);
+}
+
+/** The way out of a failed upgrade, which what that upgrade broke must not bar. */
+export function isRetreat(context: Pick<PlanContext, 'cluster' | 'route'>): boolean {
+  const { route, cluster } = context;
+  const hasFailed = isControllerDown(context) || cluster.nodes.some(({ heldBy }) => heldBy !== undefined);
+  return hasFailed && semver.lte(route.target, route.from);
+}

@@ -1,0 +1,62 @@
+import { checkAlphaObjects } from './alpha/checks/convertible.ts';
+import type { Check } from './check.ts';
+import { checkAdoption } from './controller/checks/adoption.ts';
+import { checkDroppedObjects, checkOwnedExtraObjects } from './controller/checks/dropped-objects.ts';
+import { checkControllerHealth, checkReleaseBusy } from './controller/checks/health.ts';
+import { checkPlacement } from './controller/checks/placement.ts';
+import { checkObjectsLeftBehind, checkReleases, checkSources, checkWayBack } from './controller/checks/releases.ts';
+import { checkClusterName, checkImage, checkValueNotes } from './controller/checks/values.ts';
+import { checkConversion } from './crds/checks/conversion.ts';
+import { checkSkippedStops, checkTerminating, checkVersionSkew } from './crds/checks/storage.ts';
+import { checkWebhookPolicy } from './crds/checks/webhook-policy.ts';
+import { checkOnRoute } from './handoff/checks/off-route.ts';
+import { checkOwners } from './handoff/checks/owners.ts';
+import { checkKubernetes } from './kubernetes/checks/support.ts';
+import { checkNodesDrifted } from './nodes/checks/drift.ts';
+import { checkNodesExpiring } from './nodes/checks/expiry.ts';
+import { checkHold, checkStuckClaims } from './nodes/checks/fleet.ts';
+import { checkNodesReplaced } from './nodes/checks/replacement.ts';
+import { checkLegacyProtection, checkWorkloadKeys } from './nodes/checks/workloads.ts';
+import { checkClassReferences } from './pools/checks/class-references.ts';
+import { checkConsolidationOff, checkUbuntu } from './pools/checks/lossy-conversion.ts';
+import { checkNodeClassSplit } from './pools/checks/node-class-split.ts';
+import { checkNewBehaviour } from './release-notes/checks/new-behaviour.ts';
+import { checkWindows } from './windows/checks/windows.ts';
+
+export const CHECKS: readonly Check[] = [
+  checkOnRoute,
+  checkReleases,
+  checkWayBack,
+  checkObjectsLeftBehind,
+  checkKubernetes,
+  checkClusterName,
+  checkSources,
+  checkAlphaObjects,
+  checkNodesReplaced,
+  checkNodesExpiring,
+  checkWindows,
+  checkAdoption,
+  checkOwners,
+  checkConversion,
+  checkWebhookPolicy,
+  checkSkippedStops,
+  checkTerminating,
+  checkDroppedObjects,
+  checkOwnedExtraObjects,
+  checkReleaseBusy,
+  checkControllerHealth,
+  checkImage,
+  checkStuckClaims,
+  checkClassReferences,
+  checkUbuntu,
+  checkNodeClassSplit,
+  checkNodesDrifted,
+  checkLegacyProtection,
+  checkConsolidationOff,
+  checkWorkloadKeys,
+  checkPlacement,
+  checkHold,
+  checkValueNotes,
+  checkNewBehaviour,
+  checkVersionSkew,
+];

@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import type { KubeClient } from '../../clients/kube/client.ts';
+import type { ObjectRef } from '../../clients/kube/resources.ts';
+import { metadataSchema } from '../../clients/kube/schemas.ts';
+import { leftoverSchema, type Leftover } from '../../karpenter/leftovers.ts';
+import { defineStep, DONE, toDo } from '../step.ts';
+
+const liveSchema = z.object({
+  metadata: metadataSchema,
+  spec: z.object({ holderIdentity: z.string().optional() }).prefault({}),
+});
+
+/** Other projects built on Knative use these names too, and may share the namespace. */
+function isSharedName({ name }: Leftover): boolean {
+  return name === 'config-logging' || name.startsWith('webhook.');
+}
+
+async function findLeftovers(
+  kube: KubeClient,
+  leftovers: Leftover[],
+  fullName: string,
+): Promise<(ObjectRef & { uid: string })[]> {
+  const find = async (leftover: Leftover): Promise<(ObjectRef & { uid: string })[]> => {
+    const ref = { ...leftover, plural: `${leftover.kind.toLowerCase()}s` };
+    const live = await kube.get(ref, liveSchema);
+    if (!live || live.metadata.deletionTimestamp) return [];
+    const isKarpenters = [live.metadata.labels['helm.sh/chart'], live.spec.holderIdentity].some(
+      (mark) => mark?.startsWith('karpenter-') || mark?.startsWith(`${fullName}-`) || mark === '',
+    );
+    return isKarpenters || !isSharedName(leftover) ? [{ ...ref, uid: live.metadata.uid }] : [];
+  };
+  return (await Promise.all(leftovers.map(find))).flat();
+}
+
+export const removeLeftovers = defineStep({
+  kind: 'RemoveLeftovers',
+  reversible: true,
+  args: z.object({ version: z.string(), objects: z.array(leftoverSchema) }),
+  describe: ({ version }) => `Delete the admission webhooks and other objects that ${version} does without`,
+
+  async inspect({ objects }, { kube, install }) {
+    const found = await findLeftovers(kube, objects, install.fullName);
+    if (found.length === 0) return DONE;
+    return toDo(async () => {
+      for (const { uid, ...ref } of found) await kube.delete(ref, { uid });
+    });
+  },
+});

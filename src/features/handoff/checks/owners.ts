@@ -1,0 +1,58 @@
+import { counted, findingKind, type Finding } from '../../../api/finding.ts';
+import { labelOfOwner, ownerOfConfig, wasWrittenBy } from '../../../karpenter/ownership.ts';
+import type { PlanContext } from '../../check.ts';
+
+export const ownedElsewhere = findingKind(
+  'OwnedElsewhere',
+  'Warning',
+  'Another tool owns the controller, the CRDs or some pools. The run publishes each change to them, and waits until it is live.',
+);
+export const ownerOverruled = findingKind(
+  'OwnerOverruled',
+  'Warning',
+  'Argo CD, Flux, Terraform or Pulumi deploys the controller, yet the operator will change it. That tool may undo the upgrade.',
+);
+
+export function checkOwners(context: PlanContext): Finding[] {
+  return [...handedOff(context), ...overruled(context)];
+}
+
+function handedOff({ cluster, spec }: PlanContext): Finding[] {
+  const { controller, crds } = cluster.owners;
+  const configs = [...cluster.pools, ...cluster.classes].flatMap(({ raw, kind, metadata }) => {
+    const owner = ownerOfConfig(raw, spec.karpenter.managedBy);
+    return owner ? [{ owner: labelOfOwner(owner), name: `${kind} ${metadata.name}` }] : [];
+  });
+  const holdings = [
+    ...(controller ? [`the controller: ${labelOfOwner(controller)}`] : []),
+    ...(crds ? [`the CRDs: ${labelOfOwner(crds)}`] : []),
+    ...[...Map.groupBy(configs, ({ owner }) => owner)].slice(0, 5).map(
+      ([owner, members]) =>
+        `${counted(
+          'object',
+          members.map(({ name }) => name),
+        )}: ${owner}`,
+    ),
+  ];
+  if (holdings.length === 0) return [];
+  const rollback = (controller ?? crds) ? ' A failed hop is held, not rolled back.' : '';
+  return [
+    ownedElsewhere.found({
+      message: `The run will wait for the owners of ${holdings.join('; ')}.${rollback}`,
+      remedy: 'Whenever it waits, commit what `karpenter-upgrade status --changes` prints, and nothing ahead of that.',
+    }),
+  ];
+}
+
+function overruled({ cluster: { owners, install } }: PlanContext): Finding[] {
+  // Helm writes under the name of the program that it is built into.
+  const program = ['Terraform', 'Pulumi'].find((name) => wasWrittenBy(install.deployment.raw, name.toLowerCase()));
+  const tool = owners.overruled ? labelOfOwner(owners.overruled) : program;
+  if (owners.controller || !tool) return [];
+  return [
+    ownerOverruled.found({
+      message: `${tool} has deployed Deployment ${install.namespace}/${install.fullName}. Its next run would put the old version back, over migrated CRDs.`,
+      remedy: `Set spec.karpenter.managedBy: ${owners.overruled ? 'Auto' : 'External'}, or take Karpenter out of that tool without uninstalling it.`,
+    }),
+  ];
+}

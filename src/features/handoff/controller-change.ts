@@ -1,0 +1,64 @@
+import { editsBetween, type ValueEdit } from '../../karpenter/handoff/value-edits.ts';
+import { CONTROLLER_CHART } from '../../karpenter/names.ts';
+import type { Owner } from '../../karpenter/ownership.ts';
+import { chartVersionOf, hasConversionWebhook, hasReached } from '../../karpenter/releases.ts';
+import { keyOf } from '../../karpenter/values/tree.ts';
+import { yamlOf } from '../../karpenter/yaml-text.ts';
+import type { JsonObject } from '../../lib/json.ts';
+import type { Install } from '../../observe/install.ts';
+import type { PendingChange } from '../step.ts';
+import { controllerInArgoCd } from './argocd.ts';
+import { controllerInFlux } from './flux.ts';
+import { NOTHING, pendingChangeOf, type ControllerEdit } from './publication.ts';
+
+export interface ControllerRequest {
+  owner: Owner;
+  install: Install;
+  version: string;
+  before: JsonObject;
+  values: JsonObject;
+}
+
+export function controllerChange({ owner, install, version, before, values }: ControllerRequest): PendingChange {
+  const hasWebhook = hasConversionWebhook(version) || !hasReached(version, 'beta');
+  const edit: ControllerEdit = {
+    chartVersion: chartVersionOf(version),
+    edits: editsBetween(before, values),
+    certificate: hasWebhook ? `${install.fullName}-cert` : undefined,
+  };
+  const { application, flux } = install.ownership.delivery;
+  const patch = (application && controllerInArgoCd(application, edit)) ?? (flux && controllerInFlux(flux, edit));
+  const summary = `Deploy the chart ${CONTROLLER_CHART} ${edit.chartVersion} with the published values, and without its CRDs.`;
+  const notes = [
+    ...keyNotes(edit.edits),
+    'values.yaml holds all of the values. It may hold secrets, so read it before you commit it.',
+    ...(patch ? [] : byHand(install, edit)),
+  ];
+  return pendingChangeOf(owner, summary, patch ?? NOTHING, { files: { 'values.yaml': yamlOf(values) }, notes });
+}
+
+function keyNotes(edits: ValueEdit[]): string[] {
+  const keysOf = (isRemoval: boolean): string =>
+    edits
+      .filter(({ value }) => (value === undefined) === isRemoval)
+      .map(({ path }) => keyOf(path))
+      .join(', ');
+  const [set, removed] = [keysOf(false), keysOf(true)];
+  const notes = [set && `Values to set: ${set}.`, removed && `Values to remove: ${removed}.`].filter(Boolean);
+  return notes.length > 0 ? notes : ['No value changes.'];
+}
+
+function byHand({ releaseName, namespace, inexpressible }: Install, { certificate }: ControllerEdit): string[] {
+  return [
+    `Keep the release name ${releaseName} and the namespace ${namespace}. In a chart that wraps Karpenter's, the values go under the dependency's name.`,
+    "Leave out the chart's crds/ folder: skipCrds in Argo CD, crds: Skip in Flux, skip_crds in Terraform. It names the wrong conversion Service, and the CRDs have steps of their own.",
+    ...(certificate
+      ? [
+          `The controller itself writes the data of Secret ${certificate}, and .webhooks of its webhook configurations. Have your tool ignore those differences.`,
+        ]
+      : []),
+    ...(inexpressible.length > 0
+      ? [`The values were read from the live objects. Carry these edits over yourself: ${inexpressible.join(', ')}.`]
+      : []),
+  ];
+}

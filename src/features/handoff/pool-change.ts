@@ -1,0 +1,84 @@
+import { counted } from '../../api/finding.ts';
+import type { KubeClient } from '../../clients/kube/client.ts';
+import { cleanMetadata, withoutKeys } from '../../karpenter/conversion/metadata.ts';
+import { nameOf } from '../../karpenter/conversion/names.ts';
+import { labelOfOwner, ownerOfConfig, type ManagedBy, type Owner } from '../../karpenter/ownership.ts';
+import { yamlOf } from '../../karpenter/yaml-text.ts';
+import { isObject, type JsonObject } from '../../lib/json.ts';
+import { isAppliedAsBeta, readInventory } from '../../observe/applied-version.ts';
+import type { ConfigObject } from '../../observe/objects.ts';
+import type { Inspection } from '../step.ts';
+
+// An owner writes these on what it applies, so they do not belong in its source.
+const APPLIED_MARKS =
+  /^(argocd\.argoproj\.io\/(instance|tracking-id)|meta\.helm\.sh\/.*|(kustomize|helm)\.toolkit\.fluxcd\.io\/(name|namespace))$/;
+
+export interface PoolChange {
+  owners: Owner[];
+  /** Whole pools and classes as they should be. Live ones will do: status and server fields are taken off. */
+  objects: JsonObject[];
+  /** One sentence on why, and on anything else that the owner must do. */
+  reason: string;
+}
+
+/** Waits for other owners to apply pools and classes, which are published as `pools.yaml`. */
+export function awaitPoolChange({ owners, objects, reason }: PoolChange): Inspection {
+  const owner = [...new Set(owners.map(labelOfOwner))].join(', ');
+  const names = objects.map((object) => `${String(object.kind)} ${nameOf(object)}`);
+  const summary = `Apply ${counted('object', names)} as published. ${reason}`;
+  return {
+    state: 'Waiting',
+    message: `Waiting for ${owner}: ${summary}`,
+    pendingChange: { owner, summary, files: { 'pools.yaml': yamlOf(...objects.map(asManifest)) } },
+  };
+}
+
+function asManifest(object: JsonObject): JsonObject {
+  const { labels, annotations, ...metadata } = cleanMetadata(object);
+  const own = (marks: unknown): JsonObject | undefined => {
+    const kept = withoutKeys(isObject(marks) ? marks : {}, APPLIED_MARKS);
+    return Object.keys(kept).length > 0 ? kept : undefined;
+  };
+  const { apiVersion, kind, spec } = object;
+  return { apiVersion, kind, metadata: { ...metadata, labels: own(labels), annotations: own(annotations) }, spec };
+}
+
+/** One write to a pool or class. With an owner it is published; without, the operator makes it. */
+export interface Write {
+  owner: Owner | undefined;
+  /** The whole object, as it should be. */
+  object: JsonObject;
+  make?(): Promise<unknown>;
+}
+
+/** The objects whose owners would put v1beta1 back, and after 1.0 fail to apply them at all. */
+export async function findAppliedAsBeta(
+  kube: KubeClient,
+  objects: ConfigObject[],
+  managedBy: ManagedBy,
+): Promise<ConfigObject[]> {
+  const owned = objects.flatMap((object) => {
+    const owner = ownerOfConfig(object.raw, managedBy);
+    return owner ? [{ owner, object }] : [];
+  });
+  const groups = [...Map.groupBy(owned, ({ owner }) => labelOfOwner(owner)).values()];
+  const found = groups.map(async (members) => {
+    const inventory = members[0] && (await readInventory(kube, members[0].owner, members[0].object));
+    return members.map(({ object }) => object).filter((object) => inventory && isAppliedAsBeta(object, inventory));
+  });
+  return (await Promise.all(found)).flat();
+}
+
+/**
+ * The writes that are due, of rounds that each depend on those before. The operator's own come first. An owner is
+ * given as many rounds at once as are its alone, so that they take one commit.
+ */
+export function writesDue(rounds: Write[][]): Write[] {
+  const [first = [], ...later] = rounds.filter((round) => round.length > 0);
+  const own = first.filter(({ owner }) => !owner);
+  if (own.length > 0) return own;
+  const owners = (writes: Write[]): Set<string> =>
+    new Set(writes.map(({ owner }) => (owner ? labelOfOwner(owner) : '')));
+  const end = later.findIndex((round) => owners([...first, ...round]).size > 1);
+  return [...first, ...later.slice(0, end < 0 ? undefined : end).flat()];
+}

@@ -1,0 +1,66 @@
+import type { ReleaseRef } from '../../clients/helm/releases.ts';
+import type { ValueEdit } from '../../karpenter/handoff/value-edits.ts';
+import { labelOfOwner, type Owner } from '../../karpenter/ownership.ts';
+import { yamlOf } from '../../karpenter/yaml-text.ts';
+import { sameJson, type JsonObject } from '../../lib/json.ts';
+import type { PendingChange } from '../step.ts';
+
+/** What is asked of the controller's owner, in no one tool's terms. */
+export interface ControllerEdit {
+  chartVersion: string;
+  edits: ValueEdit[];
+  /** The Secret that the controller keeps its webhook's certificate in. Undefined for a release with no webhook. */
+  certificate: string | undefined;
+}
+
+/** What is asked of the CRDs' owner, in no one tool's terms. */
+export interface CrdEdit {
+  chartVersion: string;
+  values: JsonObject;
+  release: ReleaseRef;
+  converts: boolean;
+  /** The conversion block must go whole. An apply would leave what Karpenter wrote there, and be refused. */
+  dropsConversion: boolean;
+}
+
+/** A part of a change, in the terms of one tool. */
+export interface Publication {
+  files: Record<string, string>;
+  /** What a person must know or do besides. Key names only, never a value. */
+  notes: string[];
+}
+
+export const NOTHING: Publication = { files: {}, notes: [] };
+
+/** The controller writes to these, so a tool that heals them would never come to rest. */
+export const WEBHOOK_KINDS = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'];
+
+/** One field of an object: its JSON pointer, what it holds, and what it should hold. */
+export type FieldEdit = [pointer: string, present: unknown, wanted: unknown];
+
+/** A JSON patch, since a merge patch would replace a list of sources whole. No file when nothing differs. */
+export function patchFile(
+  kind: string,
+  { name, namespace }: { name: string; namespace: string },
+  edits: FieldEdit[],
+): Publication['files'] {
+  const operations = edits
+    .filter(([, present, wanted]) => !sameJson(present, wanted))
+    .map(([path, , value]): JsonObject => (value === undefined ? { op: 'remove', path } : { op: 'add', path, value }));
+  if (operations.length === 0) return {};
+  const header = `# A JSON patch (RFC 6902) to ${kind} ${namespace}/${name}. Make these edits where it is declared.\n`;
+  return { [`${kind.toLowerCase()}-${name}.patch.yaml`]: header + yamlOf(operations) };
+}
+
+/** The list, with those of `entries` that it lacks. */
+export function including<T>(list: T[] | undefined, entries: T[]): T[] | undefined {
+  const added = entries.filter((entry) => !list?.some((other) => sameJson(other, entry)));
+  return added.length > 0 ? [...(list ?? []), ...added] : list;
+}
+
+export function pendingChangeOf(owner: Owner, summary: string, ...parts: Publication[]): PendingChange {
+  const notes = parts.flatMap((part) => part.notes).map((note) => `- ${note}\n`);
+  const readme = `${summary}\n\n${notes.join('')}\nThe run goes on by itself once this is live. Commit nothing beyond it.\n`;
+  const files = Object.fromEntries(parts.flatMap((part) => Object.entries(part.files)));
+  return { owner: labelOfOwner(owner), summary, files: { 'README.txt': readme, ...files } };
+}

@@ -1,0 +1,62 @@
+import { findingKind, type Finding } from '../../../api/finding.ts';
+import type { Route } from '../../../karpenter/hops.ts';
+import {
+  kubernetesMinorOf,
+  legsTo,
+  nextSupporting,
+  supportedMinors,
+  supports,
+  type Leg,
+} from '../../../karpenter/kubernetes-support.ts';
+import { isRetreat, type PlanContext } from '../../check.ts';
+
+export const kubernetesUnsupported = findingKind(
+  'KubernetesUnsupported',
+  'Blocker',
+  "The cluster's Kubernetes version is outside the range of the target.",
+);
+export const kubernetesUntested = findingKind(
+  'KubernetesUntested',
+  'Warning',
+  "The cluster's Kubernetes version is outside the range of the present release or of a stop on the route.",
+);
+
+export function checkKubernetes(context: PlanContext): Finding[] {
+  return kubernetesFindings(context.route, context.cluster.kubernetes, isRetreat(context));
+}
+
+/** `hasRunTarget` says that the cluster ran the target until a moment ago, in range or not. */
+export function kubernetesFindings(route: Route, version: string, hasRunTarget: boolean = false): Finding[] {
+  const kubernetes = kubernetesMinorOf(version);
+  if (kubernetes === undefined || route.hops.length === 0) return [];
+  const { from, target, hops } = route;
+  const outOfRange = [...new Set([from, ...hops])].filter((release) => !supports(release, kubernetes));
+  return outOfRange.map((release) => {
+    const message = `Karpenter ${release} supports Kubernetes ${rangeOf(release)}, and the cluster runs 1.${kubernetes}.`;
+    if (release === target && release !== from && !hasRunTarget)
+      return kubernetesUnsupported.found({ hop: target, message, remedy: wayOut(route, kubernetes) });
+    const remedy =
+      release === target
+        ? 'Move to a release that supports it soon.'
+        : `The route only passes through ${release}. Keep the stay short, and leave spec.verify.provisioning on.`;
+    return kubernetesUntested.found({ ...(release !== from && { hop: release }), message, remedy });
+  });
+}
+
+function rangeOf(release: string): string {
+  const { oldest, newest } = supportedMinors(release);
+  return newest === Infinity ? `1.${oldest} or later` : `1.${oldest} to 1.${newest}`;
+}
+
+function wayOut({ from, target }: Route, kubernetes: number): string {
+  if (kubernetes < supportedMinors(target).oldest)
+    return `Take these in order: ${legsTo(target, from, kubernetes).map(describeLeg).join('; then ')}.`;
+  const next = nextSupporting(target, kubernetes);
+  return next
+    ? `Set targetVersion: "${next}" or later. It is the nearest release that supports 1.${kubernetes}.`
+    : `No release that this operator knows supports 1.${kubernetes}. Use a newer karpenter-upgrade, and a target that does.`;
+}
+
+function describeLeg(leg: Leg): string {
+  return 'karpenter' in leg ? `Karpenter to ${leg.karpenter}` : `EKS to 1.${leg.kubernetes}, one minor at a time`;
+}

@@ -1,0 +1,27 @@
+import { z } from 'zod';
+import { counted } from '../../api/finding.ts';
+import { CLUSTER_NAME_TAGGED } from '../../karpenter/names.ts';
+import { readClaims } from '../../observe/objects.ts';
+import { defineStep, DONE } from '../step.ts';
+
+/** From 1.1 Karpenter lists instances by this tag, and deletes the claim of any that it cannot see. */
+export const awaitInstanceTags = defineStep({
+  kind: 'AwaitInstanceTags',
+  reversible: true,
+  args: z.object({}),
+  describe: () => 'Wait until every instance has the tag eks:eks-cluster-name',
+
+  async inspect(_args, { kube }) {
+    const untagged = (await readClaims(kube)).filter(
+      ({ providerId, deletedAt, clusterNameTagged }) => providerId && !deletedAt && !clusterNameTagged,
+    );
+    if (untagged.length === 0) return DONE;
+    const claims = counted(
+      'NodeClaim',
+      untagged.map(({ name }) => name),
+    );
+    const message = `${claims} still lack ${CLUSTER_NAME_TAGGED}. Karpenter sets it once its role may add the tag eks:eks-cluster-name to instances`;
+    // Karpenter tags about one instance a second, so a large fleet may take longer than any time-out.
+    return { state: 'Waiting', message, remaining: untagged.length };
+  },
+});

@@ -1,0 +1,53 @@
+import { counted, findingKind, type Finding } from '../../../api/finding.ts';
+import { hopsOf } from '../../../karpenter/hops.ts';
+import { hasMilestone } from '../../../karpenter/milestones.ts';
+import { hasReached } from '../../../karpenter/releases.ts';
+import type { Claim } from '../../../observe/objects.ts';
+import { isRetreat, type PlanContext } from '../../check.ts';
+
+export const holdUnavailable = findingKind(
+  'HoldUnavailable',
+  'Warning',
+  'Releases before 0.30 ignore a hold on a node, so Karpenter may consolidate or expire nodes during that hop.',
+);
+
+export function checkHold({ cluster, route, spec }: PlanContext): Finding[] {
+  const hop = hopsOf(route).find(({ from, to }) => !hasMilestone(from, 'nodeHolds') || !hasMilestone(to, 'nodeHolds'));
+  const names = cluster.nodes.filter(({ provisioner }) => provisioner).map(({ name }) => name);
+  if (!hop || !spec.nodes.holdDisruption || names.length === 0) return [];
+  const deaf = hasMilestone(hop.from, 'nodeHolds') ? hop.to : hop.from;
+  return [
+    holdUnavailable.found({
+      hop: hop.to,
+      message: `While ${deaf} runs, ${counted('node', names)} cannot be held. Karpenter goes on consolidating and expiring them as it does today.`,
+      remedy: `To pause consolidation on a Provisioner meanwhile:\nkubectl patch provisioner NAME --type merge -p '{"spec":{"consolidation":{"enabled":false}}}'`,
+    }),
+  ];
+}
+
+export const claimsStuck = findingKind(
+  'ClaimsStuck',
+  'Risk',
+  'NodeClaims or Machines have been terminating, or without a node, for over 30 minutes. One can stop all provisioning once the controller restarts.',
+);
+
+// Karpenter itself gives up on a registration after 15 minutes.
+const PATIENCE_MINUTES = 30;
+
+export function checkStuckClaims(context: PlanContext): Finding[] {
+  const { cluster, route, now } = context;
+  if (isRetreat(context)) return [];
+  const isOld = (time: string): boolean => now.getTime() - Date.parse(time) > PATIENCE_MINUTES * 60_000;
+  const isStuck = ({ deletedAt, registered, createdAt }: Claim): boolean =>
+    deletedAt ? isOld(deletedAt) : !registered && isOld(createdAt);
+  const byKind = { NodeClaim: cluster.claims, Machine: hasReached(route.from, 'beta') ? [] : cluster.machines };
+  return Object.entries(byKind).flatMap(([kind, claims]) => {
+    const stuck = claims.filter(isStuck);
+    const states = stuck.map(({ name, deletedAt }) => `${name}: ${deletedAt ? 'terminating' : 'not registered'}`);
+    if (stuck.length === 0) return [];
+    return claimsStuck.found({
+      message: `${counted(kind, states)} made no progress for over ${PATIENCE_MINUTES} minutes.`,
+      remedy: `Clear what each waits for, often a PodDisruptionBudget or a failed launch. Never remove the finalizer: the instance would keep running.\nkubectl describe ${kind.toLowerCase()} ${stuck[0]?.name}`,
+    });
+  });
+}

@@ -1,0 +1,90 @@
+import { z } from 'zod';
+import { counted } from '../../api/finding.ts';
+import { allowedUnavailable } from '../../api/spec.ts';
+import { readClaims, type Claim } from '../../observe/objects.ts';
+import { nodeNamesOf, nodesDrifted } from '../findings.ts';
+import { defineStep, DONE, startSlice, toDo, type Inspection, type StepContext } from '../step.ts';
+import { readBaseline } from '../verify/baseline.ts';
+import { acceptedDriftIn, describeDrift, replaceableDrift } from './drift.ts';
+import { listHeldNodes, release } from './hold-nodes.ts';
+
+const BATCH = 500;
+
+interface Holds {
+  /** Held nodes whose release sets nothing off that the run caused. */
+  calm: string[];
+  /** Claims that drifted under a hold, and are still held. */
+  drifted: Claim[];
+  /** Claims that drifted under a hold and were released, but are not replaced yet. */
+  leaving: Claim[];
+  fleetSize: number;
+}
+
+async function readHolds(context: StepContext, runId?: string): Promise<Holds> {
+  const { kube, notes } = context;
+  const held = new Set(await listHeldNodes(kube, runId));
+  const claims = held.size > 0 ? await readClaims(kube) : [];
+  const driftedAnyway = new Set(readBaseline(notes)?.driftedUnheld);
+  const ours = (await replaceableDrift(context, claims)).filter(({ name }) => !driftedAnyway.has(name));
+  const drifted = ours.filter(({ nodeName }) => held.has(nodeName ?? ''));
+  const leaving = ours.filter(({ nodeName }) => !held.has(nodeName ?? ''));
+  for (const name of nodeNamesOf(drifted)) held.delete(name);
+  return { calm: [...held], drifted, leaving, fleetSize: claims.length };
+}
+
+function unaccepted(drifted: Claim[], context: StepContext): Claim[] {
+  const isAccepted = acceptedDriftIn(context, context.hop);
+  return drifted.filter((claim) => !claim.deletedAt && !isAccepted(claim));
+}
+
+function nextDrifted({ drifted, leaving, fleetSize }: Holds, context: StepContext): Claim[] {
+  const room = allowedUnavailable(context.spec.nodes.maxUnavailable, fleetSize) - leaving.length;
+  return unaccepted(drifted, context).length > 0 ? [] : drifted.slice(0, Math.max(0, room));
+}
+
+function inspectDrifted(holds: Holds, context: StepContext, apply: () => Promise<void>): Inspection {
+  const unexpected = unaccepted(holds.drifted, context);
+  if (unexpected.length > 0) {
+    const message = `${describeDrift(unexpected)}. They stay held, since Karpenter would replace them.`;
+    const remedy = 'Undo the change to their pool or class that made them drift.';
+    return { state: 'Blocked', finding: nodesDrifted.found({ hop: context.hop, message, remedy }) };
+  }
+  const progress = `Still holding ${counted('drifted node', nodeNamesOf(holds.drifted))}`;
+  if (nextDrifted(holds, context).length > 0) return toDo(apply, progress);
+  const message = `${progress}, until Karpenter has replaced ${counted('node', nodeNamesOf(holds.leaving))}`;
+  return { state: 'Waiting', message, unlimited: true };
+}
+
+export const releaseNodes = defineStep({
+  kind: 'ReleaseNodes',
+  hold: 'ends',
+  stage: 'CleanupComplete',
+  reversible: true,
+  args: z.object({ drifted: z.enum(['pace', 'keep']) }),
+  describe: ({ drifted }) =>
+    drifted === 'pace'
+      ? 'Lift the hold; nodes that drifted go a few at a time'
+      : 'Lift the hold from nodes that have not drifted',
+
+  async inspect({ drifted: policy }, context) {
+    const lookedAt = context.clock.now().getTime();
+    const holds = await readHolds(context);
+    const names = [...holds.calm, ...(policy === 'pace' ? nodeNamesOf(nextDrifted(holds, context)) : [])];
+    const apply = (): Promise<void> => releaseSlice(context, names, lookedAt);
+    if (holds.calm.length > 0) return toDo(apply, `${holds.calm.length} nodes to release`);
+    if (holds.drifted.length === 0) return DONE;
+    if (policy === 'pace') return inspectDrifted(holds, context, apply);
+    return { state: 'Done', note: `${counted('drifted node', nodeNamesOf(holds.drifted))} still held` };
+  },
+});
+
+async function releaseSlice(context: StepContext, names: string[], lookedAt: number): Promise<void> {
+  const isSliceOver = startSlice(context, lookedAt);
+  do await release(context.kube, names.splice(0, BATCH));
+  while (names.length > 0 && !isSliceOver());
+}
+
+/** For a run that pauses or is deleted: lifts its resource's holds, except from nodes that drifted under them. */
+export async function releaseCalmNodes(context: StepContext): Promise<void> {
+  await release(context.kube, (await readHolds(context, context.runId)).calm);
+}

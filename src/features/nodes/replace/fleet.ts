@@ -1,0 +1,95 @@
+import { z } from 'zod';
+import { CORDON_LABEL, HOLD_LABEL } from '../../../api/resource.ts';
+import { NODES, type ObjectRef, type ResourceType } from '../../../clients/kube/resources.ts';
+import { conditionsSchema, isTrue, metadataOnly, stringMap, type Metadata } from '../../../clients/kube/schemas.ts';
+import { MACHINE, NODE_CLAIM, NODE_POOL, POOL_LABEL, PROVISIONER_LABEL } from '../../../karpenter/names.ts';
+import {
+  listClaims,
+  NOT_A_PROBE,
+  readConfigObjects,
+  storedTypes,
+  type Claim,
+  type ConfigObject,
+} from '../../../observe/objects.ts';
+import type { StepContext } from '../../step.ts';
+import { idOf, replacedBy } from './marks.ts';
+
+export type LiveClaim = Claim & { ref: ObjectRef };
+
+export interface FleetNode extends Metadata {
+  id: string;
+  /** The name of its NodePool, or of its Provisioner and so of that one's successor. */
+  pool: string;
+  claim: LiveClaim | undefined;
+  /** The claim that was made to replace it. */
+  replacement: LiveClaim | undefined;
+}
+
+/** Karpenter's nodes, in a few lists however many there are. Only those in hand are then read whole. */
+export interface Survey {
+  nodes: FleetNode[];
+  claims: LiveClaim[];
+  pools: Map<string, ConfigObject>;
+  /** The claims that still bear a replacement's hold. */
+  marked: LiveClaim[];
+}
+
+async function readFleetNodes({ kube }: StepContext): Promise<Metadata[]> {
+  const withLabel = (label: string): Promise<Metadata[]> =>
+    kube.list(NODES, metadataOnly, { labelSelector: `${label},${NOT_A_PROBE}`, metadataOnly: true });
+  return (await Promise.all([POOL_LABEL, PROVISIONER_LABEL].map(withLabel))).flat();
+}
+
+export async function surveyFleet(context: StepContext): Promise<Survey> {
+  const { kube } = context;
+  const types = await storedTypes(kube, [NODE_CLAIM, MACHINE]);
+  const claimsOf = async (type: ResourceType): Promise<LiveClaim[]> =>
+    (await listClaims(kube, type)).map((claim) => ({ ...claim, ref: { ...type, name: claim.name } }));
+  const markedOf = (type: ResourceType): Promise<Metadata[]> =>
+    kube.list(type, metadataOnly, { labelSelector: HOLD_LABEL, metadataOnly: true });
+  const [nodes, pools, claims, marked] = await Promise.all([
+    readFleetNodes(context),
+    readConfigObjects(kube, NODE_POOL),
+    Promise.all(types.map(claimsOf)).then((lists) => lists.flat()),
+    Promise.all(types.map(markedOf)).then((lists) => new Set(lists.flat().map(({ uid }) => uid))),
+  ]);
+  const byNode = new Map(claims.map((claim) => [claim.nodeName, claim]));
+  const byReplaced = new Map(claims.map((claim) => [replacedBy(claim.name), claim]));
+  const joined = nodes.map((node): FleetNode => {
+    const [id, pool] = [idOf(node), node.labels[POOL_LABEL] ?? node.labels[PROVISIONER_LABEL] ?? ''];
+    return { ...node, id, pool, claim: byNode.get(node.name), replacement: byReplaced.get(id) };
+  });
+  return {
+    nodes: joined.sort((a, b) => a.creationTimestamp.localeCompare(b.creationTimestamp) || (a.name < b.name ? -1 : 1)),
+    claims,
+    pools: new Map(pools.map((pool) => [pool.metadata.name, pool])),
+    marked: claims.filter(({ uid, deletedAt }) => marked.has(uid) && !deletedAt),
+  };
+}
+
+export function isLeaving({ deletionTimestamp, claim }: FleetNode): boolean {
+  return (deletionTimestamp ?? claim?.deletedAt) !== undefined;
+}
+
+export function isDraining(node: FleetNode): boolean {
+  return CORDON_LABEL in node.labels && !isLeaving(node);
+}
+
+const detailsSchema = z
+  .object({
+    metadata: z.object({ labels: stringMap }),
+    spec: z.object({ unschedulable: z.boolean().default(false) }).prefault({}),
+    status: z.object({ capacity: stringMap, conditions: conditionsSchema }).prefault({}),
+  })
+  .transform(({ metadata, spec, status }) => ({
+    labels: metadata.labels,
+    unschedulable: spec.unschedulable,
+    capacity: status.capacity,
+    ready: isTrue(status.conditions, 'Ready'),
+  }));
+
+export type NodeDetails = z.infer<typeof detailsSchema>;
+
+export function readDetails({ kube }: StepContext, name: string): Promise<NodeDetails | undefined> {
+  return kube.get({ ...NODES, name }, detailsSchema);
+}

@@ -1,0 +1,48 @@
+import { z } from 'zod';
+import { counted } from '../../../api/finding.ts';
+import { defineStep, DONE, toDo, type Abandonment, type StepContext } from '../../step.ts';
+import { release } from '../hold-nodes.ts';
+import { isDraining, surveyFleet, type LiveClaim, type Survey } from './fleet.ts';
+import { uncordon, unmarkClaim } from './marks.ts';
+import { Agenda } from './work.ts';
+
+/** Makes a replacement an ordinary node. Where the run holds all nodes, its hold is lifted with the others. */
+export async function settle(context: StepContext, { ref, nodeName }: LiveClaim): Promise<void> {
+  if (nodeName && !context.spec.nodes.holdDisruption) await release(context.kube, [nodeName]);
+  await unmarkClaim(context, ref);
+}
+
+/** Undoes what is half done. A new node that has joined may have pods already, so it stays. */
+export function agendaToStop(context: StepContext, { nodes, marked }: Survey): Agenda {
+  const agenda = new Agenda();
+  agenda.writes.push(
+    ...nodes.filter(isDraining).map((node) => () => uncordon(context, node)),
+    ...marked.map(
+      (claim) => () => (claim.nodeName ? settle(context, claim) : context.kube.delete(claim.ref, { uid: claim.uid })),
+    ),
+  );
+  return agenda;
+}
+
+export async function abandonReplacement(context: StepContext): Promise<Abandonment | undefined> {
+  const survey = await surveyFleet(context);
+  await agendaToStop(context, survey).carryOut();
+  const names = survey.nodes.filter(isDraining).map(({ name }) => name);
+  if (names.length === 0) return undefined;
+  return {
+    reason: 'ReplacementStopped',
+    message: `Uncordoned ${counted('node', names)}, which will not be replaced now.`,
+  };
+}
+
+export const stopReplacing = defineStep({
+  kind: 'StopReplacing',
+  reversible: true,
+  args: z.object({}),
+  describe: () => 'Uncordon the nodes of an unfinished replacement, and withdraw the claims that got no node',
+
+  async inspect(_args, context) {
+    const agenda = agendaToStop(context, await surveyFleet(context));
+    return agenda.writes.length > 0 ? toDo(() => agenda.carryOut()) : DONE;
+  },
+});

@@ -1,0 +1,52 @@
+import { z } from 'zod';
+import { counted } from '../../api/finding.ts';
+import { NODE_CLAIM, NODE_CLASS } from '../../karpenter/names.ts';
+import { ownerOfConfig, type Owner } from '../../karpenter/ownership.ts';
+import { valueAt } from '../../lib/json.ts';
+import { typeAt } from '../../observe/crds.ts';
+import { listClaims, listConfigObjects, type ConfigObject } from '../../observe/objects.ts';
+import { nodeNamesOf } from '../findings.ts';
+import { awaitPoolChange } from '../handoff/pool-change.ts';
+import { defineStep, DONE, toDo, type StepContext } from '../step.ts';
+import { incompleteReferenceFinding } from './checks/class-references.ts';
+import { asV1Pool, V1_POOLS } from './kubelet-writes.ts';
+
+async function incompletePools({ kube, spec }: StepContext): Promise<(ConfigObject & { owner?: Owner })[]> {
+  return (await listConfigObjects(kube, V1_POOLS))
+    .filter((pool) =>
+      ['group', 'kind'].some((field) => !valueAt(pool.spec, ['template', 'spec', 'nodeClassRef', field])),
+    )
+    .map((pool) => ({ ...pool, owner: ownerOfConfig(pool.raw, spec.karpenter.managedBy) }));
+}
+
+async function complete({ kube }: StepContext, pools: ConfigObject[]): Promise<void> {
+  const spec = { template: { spec: { nodeClassRef: { group: NODE_CLASS.group, kind: NODE_CLASS.kind } } } };
+  for (const { metadata } of pools) await kube.patch({ ...V1_POOLS, name: metadata.name }, { spec });
+}
+
+export const completeClassReferences = defineStep({
+  kind: 'CompleteClassReferences',
+  reversible: true,
+  args: z.object({}),
+  describe: () => 'See that every pool and claim names the group and kind of its class',
+
+  async inspect(_args, context) {
+    const { kube, hop } = context;
+    const pools = await incompletePools(context);
+    const unowned = pools.filter(({ owner }) => !owner);
+    if (unowned.length > 0) return toDo(() => complete(context, unowned));
+    if (pools.length > 0) {
+      return awaitPoolChange({
+        owners: pools.flatMap(({ owner }) => owner ?? []),
+        objects: pools.map(({ raw }) => asV1Pool(raw)),
+        reason: `${hop} needs the group and kind in each nodeClassRef.`,
+      });
+    }
+    const claims = (await listClaims(kube, typeAt(NODE_CLAIM, 'v1'))).filter(({ hasFullClassRef }) => !hasFullClassRef);
+    if (claims.length === 0) return DONE;
+    const staying = claims.filter(({ deletedAt }) => !deletedAt).map(({ name }) => name);
+    if (staying.length > 0) return { state: 'Blocked', finding: incompleteReferenceFinding(staying, hop) };
+    const message = `Karpenter has not removed ${counted('node', nodeNamesOf(claims))} yet, and ${hop} refuses their claims. A PodDisruptionBudget or a do-not-disrupt pod may be holding up the drain`;
+    return { state: 'Waiting', message, unlimited: true };
+  },
+});

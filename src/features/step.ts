@@ -1,0 +1,175 @@
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import type { Finding } from '../api/finding.ts';
+import type { Problem } from '../api/problem.ts';
+import type { Spec } from '../api/spec.ts';
+import { STAGES, type Stage } from '../api/status.ts';
+import type { Clients } from '../clients/index.ts';
+
+/** A step as plain data, so that a plan can be stored and resumed by another process. */
+export const plannedStepSchema = z.object({
+  kind: z.string(),
+  hop: z.string(),
+  stage: z.enum(STAGES),
+  description: z.string(),
+  reversible: z.boolean(),
+  args: z.unknown(),
+});
+
+export type PlannedStep<Kind extends string = string> = z.infer<typeof plannedStepSchema> & { kind: Kind };
+
+/** A change that another owner must make. The files go into a Secret; the summary goes into status. */
+export interface PendingChange {
+  owner: string;
+  summary: string;
+  files: Record<string, string>;
+}
+
+export type Inspection =
+  | { state: 'Done'; note?: string }
+  | { state: 'ToDo'; progress?: string; apply: () => Promise<void> }
+  | {
+      state: 'Waiting';
+      message: string;
+      /** The wait is not bound by `verify.timeout`: it is for a person, or has an end of its own. */
+      unlimited?: boolean;
+      pendingChange?: PendingChange;
+      /** How much is left. Whenever it falls, the time-out starts again. */
+      remaining?: number;
+      /** When to look again, for a wait that is long by design. */
+      recheckInMs?: number;
+    }
+  /** A blocker or an unaccepted risk that arose after the hop began. */
+  | { state: 'Blocked'; finding: Finding }
+  | { state: 'Failed'; problem: Problem };
+
+export const DONE: Inspection = { state: 'Done' };
+
+/** `apply` may run any number of times, may do only part of the work, and does not wait; `inspect` follows it. */
+export function toDo(apply: () => Promise<void>, progress?: string): Inspection {
+  return { state: 'ToDo', progress, apply };
+}
+
+export function waiting(message: string): Inspection {
+  return { state: 'Waiting', message };
+}
+
+/** Something that a step must remember across a crash. Its key and its schema are part of the stored format. */
+export interface Note<T> {
+  key: string;
+  schema: z.ZodType<T>;
+}
+
+export function defineNote<T>(key: string, schema: z.ZodType<T>): Note<T> {
+  return { key, schema };
+}
+
+export interface Notes {
+  read<T>(note: Note<T>): T | undefined;
+  /** The note is durable once this returns. */
+  write<T>(note: Note<T>, value: NoInfer<T>): Promise<void>;
+}
+
+export interface InstallRef {
+  namespace: string;
+  releaseName: string;
+  /** The name of the Deployment. */
+  fullName: string;
+}
+
+export interface StepContext extends Clients {
+  /** Marks all that the run makes. It is valid as a label value and as an AWS tag. */
+  runId: string;
+  /** Rises with each retry, so that request tokens differ between attempts but not across a crash. */
+  attempt: number;
+  /** Shared by all steps of the run. */
+  notes: Notes;
+  log: Logger;
+  /** As it is now, which may not be as it was when the step was planned. */
+  spec: Spec;
+  install: InstallRef;
+  /** The version of the hop that the step belongs to. */
+  hop: string;
+}
+
+/** What a user must be told of a step that was left unfinished. It becomes a warning Event. */
+export interface Abandonment {
+  reason: string;
+  message: string;
+}
+
+/** All that the engine knows of a step. */
+export interface StepTraits {
+  /** From a step that `starts` the skew until one that `ends` it, the controller and its CRDs may not match. */
+  skew?: 'starts' | 'ends';
+  /** From a step that `starts` the hold until one that `ends` it, nodes that join are held too. */
+  hold?: 'starts' | 'ends';
+  /** It deploys the controller. A retry goes on from here, since new values or a revert call for that. */
+  deploys?: boolean;
+  /** Once it is done, the controller runs the release in its argument `version`. */
+  provesRollout?: boolean;
+  /** Once it is done, planning the hop again would replace the new nodes too. */
+  replacesNodes?: boolean;
+  /** It runs again when its result is older than this and the rollout is not proved yet. */
+  goodForMs?: number;
+  /** What it has made must not outlast a failure of the step. */
+  abandonsOnFailure?: boolean;
+  /** Tidies up after the step has begun and will not be finished. It may run any number of times. */
+  abandon?(context: StepContext): Promise<Abandonment | undefined>;
+}
+
+interface StepDefinition<Kind extends string, Args> extends StepTraits {
+  kind: Kind;
+  args: z.ZodType<Args>;
+  /** Absent for a step that counts towards the stage of the hop that it is in. */
+  stage?: Stage;
+  /** False for a point of no return. */
+  reversible: boolean | ((args: Args) => boolean);
+  /** Goes into status, so it holds names and never a Helm value. */
+  describe(args: Args): string;
+  /** Never writes: the world decides whether the step is done. A Problem that it throws is retried if transient. */
+  inspect(args: Args, context: StepContext): Inspection | Promise<Inspection>;
+}
+
+/** A step as the engine runs it, with the arguments as they were stored. */
+export interface RunnableStep extends StepTraits {
+  kind: string;
+  inspect(storedArgs: unknown, context: StepContext): Promise<Inspection>;
+}
+
+export interface Step<Kind extends string, Args> extends RunnableStep {
+  kind: Kind;
+  args: z.ZodType<Args>;
+  stage?: Stage;
+  plan(hop: string, args: Args): PlannedStep<Kind>;
+}
+
+export function defineStep<const Kind extends string, Args>(definition: StepDefinition<Kind, Args>): Step<Kind, Args> {
+  const { kind, stage, reversible } = definition;
+  return {
+    ...definition,
+    inspect: async (storedArgs, context) => definition.inspect(definition.args.parse(storedArgs), context),
+    plan: (hop, args) => ({
+      kind,
+      hop,
+      stage: stage ?? (hop.startsWith('0.') ? 'PatchHopComplete' : 'V1HopComplete'),
+      description: definition.describe(args),
+      reversible: typeof reversible === 'function' ? reversible(args) : reversible,
+      args,
+    }),
+  };
+}
+
+// Long work comes in slices, so that a change of the spec or a shutdown is noticed within seconds.
+const SLICE_MS = 4000;
+const WORK_FOR_EACH_READ = 4;
+
+/**
+ * Returns a test of whether this call of `apply` has had its share of time. A step that reads the whole fleet before
+ * each slice says when that began and gets longer slices, or its time would grow with the square of the fleet.
+ */
+export function startSlice({ clock }: Pick<StepContext, 'clock'>, lookedAt?: number): () => boolean {
+  const now = clock.now().getTime();
+  const end = now + Math.max(SLICE_MS, WORK_FOR_EACH_READ * (now - (lookedAt ?? now)));
+  return () => clock.now().getTime() >= end;
+}

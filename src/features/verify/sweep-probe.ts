@@ -1,0 +1,70 @@
+import { z } from 'zod';
+import { PROBE_LABEL, RUN_LABEL } from '../../api/resource.ts';
+import { labelOf, NODES, PODS, type Collection, type ObjectRef } from '../../clients/kube/resources.ts';
+import { metadataOnly } from '../../clients/kube/schemas.ts';
+import { MACHINE, NODE_CLAIM, NODE_POOL, PROVISIONER } from '../../karpenter/names.ts';
+import { storedTypes } from '../../observe/objects.ts';
+import { defineStep, DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
+
+export interface ProbePart extends ObjectRef {
+  uid: string;
+  /** The name of the probe that it belongs to. */
+  probe: string;
+  /** Only on its pod and pool, which the rest follow. */
+  runId: string | undefined;
+  deleting: boolean;
+}
+
+/** Of every probe, whichever run made it, in the order in which they are deleted. */
+export async function findProbeParts({ kube, store }: StepContext): Promise<ProbePart[]> {
+  const karpenterTypes = await storedTypes(kube, [NODE_POOL, PROVISIONER, NODE_CLAIM, MACHINE]);
+  const collections: Collection[] = [{ ...PODS, namespace: store.namespace }, ...karpenterTypes, NODES];
+  const find = async (collection: Collection): Promise<ProbePart[]> => {
+    const found = await kube.list(collection, metadataOnly, { labelSelector: PROBE_LABEL, metadataOnly: true });
+    return found.map(({ name, uid, labels, deletionTimestamp }) => ({
+      ...collection,
+      name,
+      uid,
+      probe: labels[PROBE_LABEL] ?? '',
+      runId: labels[RUN_LABEL],
+      deleting: deletionTimestamp !== undefined,
+    }));
+  };
+  return (await Promise.all(collections.map(find))).flat();
+}
+
+/** Karpenter removes a claim's node. One deleted here before it has its finalizer would leave the instance running. */
+export function partsToDelete(parts: ProbePart[]): ProbePart[] {
+  const hasClaim = parts.some(({ kind }) => kind === NODE_CLAIM.kind || kind === MACHINE.kind);
+  return parts.filter(({ kind, deleting }) => !deleting && !(kind === NODES.kind && hasClaim));
+}
+
+export async function deleteProbeParts({ kube }: StepContext, parts: ProbePart[]): Promise<void> {
+  for (const part of partsToDelete(parts)) await kube.delete(part, { uid: part.uid });
+}
+
+export function inspectSweep(context: StepContext, parts: ProbePart[]): Inspection {
+  if (partsToDelete(parts).length > 0) return toDo(() => deleteProbeParts(context, parts));
+  const [remaining] = parts;
+  return remaining ? waiting(`Karpenter has not removed the probe's ${labelOf(remaining)} yet`) : DONE;
+}
+
+export const sweepProbe = defineStep({
+  kind: 'SweepProbe',
+  stage: 'CleanupComplete',
+  reversible: true,
+  args: z.object({}),
+  describe: () => 'Remove what is left of a probe',
+
+  inspect: async (_args, context) => inspectSweep(context, await findProbeParts(context)),
+});
+
+/** Deletes this run's probe, and leaves alone that of a run that has started since. Karpenter removes the node. */
+export async function deleteOwnProbe(context: StepContext): Promise<undefined> {
+  const parts = await findProbeParts(context);
+  const own = new Set(parts.filter(({ runId }) => runId === context.runId).map(({ probe }) => probe));
+  await deleteProbeParts(
+    context,
+    parts.filter(({ probe }) => own.has(probe)),
+  );
+}

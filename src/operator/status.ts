@@ -1,0 +1,103 @@
+import type { KarpenterUpgrade } from '../api/resource.ts';
+import { STAGES, type Condition, type Phase, type Stage, type Status, type StepStatus } from '../api/status.ts';
+import { retryTokenOf } from '../engine/pass.ts';
+import type { RunStep } from '../engine/record.ts';
+import type { Progress, Report, Standing } from '../engine/report.ts';
+import { timestampOf } from '../lib/units.ts';
+
+type Verdict = Pick<Condition, 'type' | 'status' | 'reason' | 'message'>;
+
+// Errors from Helm and AWS can be very long, and an object has a size limit.
+const LONGEST_MESSAGE = 3000;
+const MOST_FINDINGS = 100;
+
+const TRUE_IN: Record<string, Phase[]> = {
+  Ready: ['Planned', 'Succeeded'],
+  Reconciling: ['Pending', 'Running', 'Waiting'],
+  Stalled: ['Blocked', 'Failed', 'RolledBack'],
+};
+
+export function statusOf(upgrade: KarpenterUpgrade, { standing, progress }: Report, now: Date): Status {
+  const { metadata, spec, status: before } = upgrade;
+  const verdicts = [
+    ...summaryVerdicts(standing),
+    ...STAGES.map((stage) => stageVerdict(stage, standing, progress, before)),
+  ];
+  const conditions = verdicts.map((verdict): Condition => {
+    const previous = before.conditions?.find(({ type, status }) => type === verdict.type && status === verdict.status);
+    const lastTransitionTime = previous?.lastTransitionTime ?? timestampOf(now);
+    return { ...verdict, message: cut(verdict.message), lastTransitionTime, observedGeneration: metadata.generation };
+  });
+  return {
+    ...(progress
+      ? { ...fieldsOf(progress), requestedVersion: spec.targetVersion, lastHandledRetry: retryTokenOf(upgrade) }
+      : before),
+    observedGeneration: metadata.generation,
+    phase: standing.phase,
+    message: cut(standing.message),
+    conditions,
+  };
+}
+
+function fieldsOf({ steps, findings, ...rest }: Progress): Partial<Status> {
+  return {
+    ...rest,
+    findings: findings
+      .slice(0, MOST_FINDINGS)
+      .map((finding) => ({ ...finding, message: cut(finding.message), remedy: cut(finding.remedy) })),
+    steps: (steps ?? []).map(stepStatusOf),
+  };
+}
+
+function stepStatusOf({
+  kind,
+  hop,
+  description,
+  reversible,
+  state,
+  message,
+  startedAt,
+  finishedAt,
+}: RunStep): StepStatus {
+  return { name: kind, hop, description, reversible, state, message: message && cut(message), startedAt, finishedAt };
+}
+
+function summaryVerdicts({ phase, reason, message }: Standing): Verdict[] {
+  return Object.entries(TRUE_IN).map(([type, phases]) => {
+    const holds = phases.includes(phase);
+    return holds || type === 'Ready'
+      ? { type, status: holds ? 'True' : 'False', reason, message }
+      : { type, status: 'False', reason: phase, message: '' };
+  });
+}
+
+function stageVerdict(type: Stage, standing: Standing, progress: Progress | undefined, before: Status): Verdict {
+  const unknown: Verdict = { type, status: 'Unknown', reason: 'NotPlanned', message: 'There is no plan yet.' };
+  if (!progress) return before.conditions?.find((condition) => condition.type === type) ?? unknown;
+  if (type === 'PreflightPassed' && standing.phase === 'Blocked') {
+    return { type, status: 'False', reason: standing.reason, message: standing.message };
+  }
+  if (!progress.steps) return unknown;
+  if (type === 'PreflightPassed')
+    return { type, status: 'True', reason: 'Passed', message: 'Nothing blocks the approved route.' };
+  return { type, ...verdictOfSteps(progress.steps.filter(({ stage, part }) => stage === type && part !== 'undo')) };
+}
+
+function verdictOfSteps(steps: RunStep[]): Omit<Verdict, 'type'> {
+  if (steps.length === 0) return { status: 'True', reason: 'NotNeeded', message: 'The route has no such step.' };
+  const done = steps.filter(({ state }) => state === 'Done');
+  const count = `${done.length} of ${steps.length} steps are done.`;
+  if (done.length === steps.length) return { status: 'True', reason: 'Done', message: count };
+  const failed = steps.find(({ state }) => state === 'Failed');
+  if (failed) return { status: 'False', reason: 'Failed', message: failed.message ?? count };
+  if (steps.some(({ state }) => state === 'Undone')) return { status: 'False', reason: 'Undone', message: count };
+  return {
+    status: 'False',
+    reason: steps.every(({ state }) => state === 'Pending') ? 'Pending' : 'InProgress',
+    message: count,
+  };
+}
+
+function cut(text: string): string {
+  return text.length > LONGEST_MESSAGE ? `${text.slice(0, LONGEST_MESSAGE)}…` : text;
+}
