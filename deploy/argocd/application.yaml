@@ -1,5 +1,6 @@
-# One cluster, in three waves: the operator (0), the upgrade (1), and the v1 pools (2).
-# If Argo CD also installs Karpenter, keep that in another Application: this one's sync lasts as long as the upgrade.
+# One cluster: the operator and the upgrade. Keep Karpenter itself and its pools in other Applications.
+# A commit of suspend, approvedUpTo or dryRun must arrive while a run is under way. So add no ignoreDifferences for the
+# KarpenterUpgrade, and no later sync wave or hook: Argo CD would start no other sync until the upgrade had ended.
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
@@ -24,13 +25,7 @@ spec:
     - repoURL: https://git.example.com/platform.git
       targetRevision: main
       path: karpenter-upgrade/cluster
-  # The actions write these fields. Git gives their first values, and a sync leaves them alone from then on.
-  # To approve and suspend by commit, remove this list.
-  ignoreDifferences:
-    - group: karpenter-upgrade.dev
-      kind: KarpenterUpgrade
-      jsonPointers: [/spec/suspend, /spec/approvedUpTo]
   syncPolicy:
     automated:
       selfHeal: true
-    syncOptions: [CreateNamespace=true, RespectIgnoreDifferences=true]
+    syncOptions: [CreateNamespace=true]

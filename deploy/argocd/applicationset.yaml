@@ -1,5 +1,6 @@
-# A fleet in stages. A stage starts once every Application before it is Healthy, so one Degraded cluster stops the rest.
-# Label each cluster's Secret with karpenter-upgrade.dev/stage, and turn on progressive syncs in Argo CD.
+# A fleet. Label each cluster's Secret with karpenter-upgrade.dev/stage, and give each cluster a folder in Git.
+# Every commit reaches its cluster at once, so start the clusters of one stage, and those of the next once they are Healthy.
+# A RollingSync strategy would do that for you, but it also holds back a commit that suspends a running upgrade.
 apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 metadata:
@@ -15,21 +16,8 @@ spec:
             - key: karpenter-upgrade.dev/stage
               operator: In
               values: [canary, staging, production]
-  strategy:
-    type: RollingSync
-    rollingSync:
-      steps:
-        - matchExpressions:
-            - { key: karpenter-upgrade.dev/stage, operator: In, values: [canary] }
-          maxUpdate: 1
-        - matchExpressions:
-            - { key: karpenter-upgrade.dev/stage, operator: In, values: [staging] }
-          maxUpdate: 1
-        - matchExpressions:
-            - { key: karpenter-upgrade.dev/stage, operator: In, values: [production] }
-          maxUpdate: 1
   syncPolicy:
-    # Otherwise, taking a cluster's label away would delete its NodePools, and with them its nodes.
+    # Otherwise, taking a cluster's label away would delete its operator, perhaps in the middle of a run.
     preserveResourcesOnDeletion: true
   template:
     metadata:
@@ -50,10 +38,11 @@ spec:
             valuesObject:
               image:
                 repository: registry.example.com/karpenter-upgrade
-        # A copy of the folder cluster/ for each cluster, since their pools differ.
+        # A copy of the folder cluster/ for each cluster, so that each starts by a commit of its own.
         - repoURL: https://git.example.com/platform.git
           targetRevision: main
           path: 'karpenter-upgrade/{{ .nameNormalized }}'
-      # No automated sync: RollingSync starts each one itself. Approve and suspend by commit.
       syncPolicy:
+        automated:
+          selfHeal: true
         syncOptions: [CreateNamespace=true]

@@ -36,6 +36,16 @@ data:
       local status = obj.status or {}
       local suspended = obj.spec.suspend == true
 
+      -- A brake that Git has set is lifted in Git.
+      local fromGit = {}
+      for _, entry in ipairs(obj.metadata.managedFields or {}) do
+        if entry.manager == "argocd-controller" then
+          for field in pairs((entry.fieldsV1 or {})["f:spec"] or {}) do
+            fromGit[field] = true
+          end
+        end
+      end
+
       -- A second click, before the operator has seen the first, must not approve or retry again.
       local awaitsApproval = false
       if status.observedGeneration == obj.metadata.generation then
@@ -51,10 +61,14 @@ data:
 
       return {
         ["suspend"] = { disabled = suspended, displayName = "Suspend", iconClass = "fa fa-fw fa-pause" },
-        ["resume"] = { disabled = not suspended, displayName = "Resume", iconClass = "fa fa-fw fa-play" },
+        ["resume"] = {
+          disabled = not suspended or fromGit["f:suspend"] == true,
+          displayName = "Resume",
+          iconClass = "fa fa-fw fa-play",
+        },
         ["retry"] = { disabled = retryPending or not failed, displayName = "Retry", iconClass = "fa fa-fw fa-redo" },
         ["approve-next-hop"] = {
-          disabled = not awaitsApproval,
+          disabled = not awaitsApproval or fromGit["f:approvedUpTo"] == true,
           displayName = "Approve next hop",
           iconClass = "fa fa-fw fa-step-forward",
         },
@@ -62,6 +76,13 @@ data:
     definitions:
       - name: approve-next-hop
         action.lua: |
+          -- Self-healing would put Git's value back, but the run would have gone on by then.
+          for _, entry in ipairs(obj.metadata.managedFields or {}) do
+            if entry.manager == "argocd-controller" and ((entry.fieldsV1 or {})["f:spec"] or {})["f:approvedUpTo"] then
+              error("Git sets spec.approvedUpTo. To approve the next hop, raise it there.", 0)
+            end
+          end
+
           -- The next hop follows the running version on the route. Before the first hop, that version is not on it.
           local status = obj.status or {}
           local route = status.route or {}
@@ -79,6 +100,13 @@ data:
           return obj
       - name: resume
         action.lua: |
+          -- Self-healing would put Git's value back, but the run would have gone on by then.
+          for _, entry in ipairs(obj.metadata.managedFields or {}) do
+            if entry.manager == "argocd-controller" and ((entry.fieldsV1 or {})["f:spec"] or {})["f:suspend"] then
+              error("Git sets spec.suspend. To resume, remove it there.", 0)
+            end
+          end
+
           obj.spec.suspend = false
           return obj
       - name: retry

@@ -1,5 +1,6 @@
-# A fleet in stages, from a hub cluster. Each cluster already runs the operator, and has its kubeconfig in a Secret.
-# A stage gets a commit only once the stage before it is Ready at that commit.
+# A fleet, from a hub cluster. Each cluster already runs the operator, and has its kubeconfig in a Secret.
+# Each has its own copy of the folder upgrade/. Raise the target in one, and in the next once that one is Ready.
+# A chain of dependsOn would do that for you, but it also holds back a commit that suspends a running upgrade.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata:
@@ -7,14 +8,14 @@ metadata:
   namespace: flux-system
 spec:
   sourceRef: { kind: GitRepository, name: flux-system }
-  path: ./karpenter-upgrade/upgrade
+  path: ./karpenter-upgrade/upgrade-canary
   interval: 10m
   retryInterval: 1m
   kubeConfig:
     secretRef: { name: canary-kubeconfig }
   prune: true
   wait: true
-  timeout: 5m
+  timeout: 1m
 ---
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
@@ -22,16 +23,15 @@ metadata:
   name: karpenter-upgrade-staging
   namespace: flux-system
 spec:
-  dependsOn: [{ name: karpenter-upgrade-canary }]
   sourceRef: { kind: GitRepository, name: flux-system }
-  path: ./karpenter-upgrade/upgrade
+  path: ./karpenter-upgrade/upgrade-staging
   interval: 10m
   retryInterval: 1m
   kubeConfig:
     secretRef: { name: staging-kubeconfig }
   prune: true
   wait: true
-  timeout: 5m
+  timeout: 1m
 ---
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
@@ -39,13 +39,12 @@ metadata:
   name: karpenter-upgrade-production
   namespace: flux-system
 spec:
-  dependsOn: [{ name: karpenter-upgrade-staging }]
   sourceRef: { kind: GitRepository, name: flux-system }
-  path: ./karpenter-upgrade/upgrade
+  path: ./karpenter-upgrade/upgrade-production
   interval: 10m
   retryInterval: 1m
   kubeConfig:
     secretRef: { name: production-kubeconfig }
   prune: true
   wait: true
-  timeout: 5m
+  timeout: 1m

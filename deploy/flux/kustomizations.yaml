@@ -1,4 +1,4 @@
-# One cluster, in order: the operator, the upgrade, and the v1 pools. The paths name your copies of the folders here.
+# One cluster: the operator, the upgrade, and the v1 pools. The paths name your copies of the folders here.
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization
 metadata:
@@ -19,7 +19,7 @@ metadata:
   name: karpenter-upgrade
   namespace: flux-system
 spec:
-  dependsOn: [{ name: karpenter-upgrade-operator }]
+  # No dependsOn: it would hold back a commit that suspends the run. Flux tries again until the operator's CRD is there.
   sourceRef: { kind: GitRepository, name: flux-system }
   path: ./karpenter-upgrade/upgrade
   interval: 10m
@@ -27,7 +27,7 @@ spec:
   prune: true
   # Ready once the upgrade is. A time-out does not disturb the run: Flux looks again, and picks up new commits.
   wait: true
-  timeout: 5m
+  timeout: 1m
 ---
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization

@@ -83,7 +83,7 @@ describe('the plain manifests', () => {
       const file = join(cluster.dir, 'examples.json');
       writeFileSync(file, JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
       const accepted = await cluster.kubectl('apply', '--dry-run=server', '--validate=strict', '-o=name', '-f', file);
-      expect(accepted.trim().split('\n')).toHaveLength(8);
+      expect(accepted.trim().split('\n')).toHaveLength(7);
     });
 
     test('give the chart values that it accepts', async () => {

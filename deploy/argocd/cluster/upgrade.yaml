@@ -3,8 +3,8 @@ kind: KarpenterUpgrade
 metadata:
   name: karpenter
   annotations:
-    argocd.argoproj.io/sync-wave: '1'
     argocd.argoproj.io/sync-options: SkipDryRunOnMissingResource=true
 spec:
-  # Go beyond 1.0 in a later commit. That hop waits for the v1 pools, which wait for this wave.
-  targetVersion: '1.0'
+  targetVersion: '1.14'
+  # Read the plan in the status, then remove this line.
+  dryRun: true

@@ -1,3 +1,10 @@
+-- Self-healing would put Git's value back, but the run would have gone on by then.
+for _, entry in ipairs(obj.metadata.managedFields or {}) do
+  if entry.manager == "argocd-controller" and ((entry.fieldsV1 or {})["f:spec"] or {})["f:approvedUpTo"] then
+    error("Git sets spec.approvedUpTo. To approve the next hop, raise it there.", 0)
+  end
+end
+
 -- The next hop follows the running version on the route. Before the first hop, that version is not on it.
 local status = obj.status or {}
 local route = status.route or {}

@@ -1,6 +1,16 @@
 local status = obj.status or {}
 local suspended = obj.spec.suspend == true
 
+-- A brake that Git has set is lifted in Git.
+local fromGit = {}
+for _, entry in ipairs(obj.metadata.managedFields or {}) do
+  if entry.manager == "argocd-controller" then
+    for field in pairs((entry.fieldsV1 or {})["f:spec"] or {}) do
+      fromGit[field] = true
+    end
+  end
+end
+
 -- A second click, before the operator has seen the first, must not approve or retry again.
 local awaitsApproval = false
 if status.observedGeneration == obj.metadata.generation then
@@ -16,10 +26,14 @@ local failed = status.phase == "Failed" or status.phase == "RolledBack"
 
 return {
   ["suspend"] = { disabled = suspended, displayName = "Suspend", iconClass = "fa fa-fw fa-pause" },
-  ["resume"] = { disabled = not suspended, displayName = "Resume", iconClass = "fa fa-fw fa-play" },
+  ["resume"] = {
+    disabled = not suspended or fromGit["f:suspend"] == true,
+    displayName = "Resume",
+    iconClass = "fa fa-fw fa-play",
+  },
   ["retry"] = { disabled = retryPending or not failed, displayName = "Retry", iconClass = "fa fa-fw fa-redo" },
   ["approve-next-hop"] = {
-    disabled = not awaitsApproval,
+    disabled = not awaitsApproval or fromGit["f:approvedUpTo"] == true,
     displayName = "Approve next hop",
     iconClass = "fa fa-fw fa-step-forward",
   },

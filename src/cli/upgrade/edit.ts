@@ -31,7 +31,7 @@ export function refuseIfOwned(upgrade: LiveUpgrade, patch: JsonObject): void {
   if (!owner || owner.kind === 'Helm release') return;
   printLines([printable(yamlOf(patch).trimEnd())]);
   throw new Refusal(
-    `${KIND} ${upgrade.metadata.name} belongs to ${labelOfOwner(owner)}, so it was not changed. Merge the edit above into its manifest in Git.`,
+    `${KIND} ${upgrade.metadata.name} belongs to ${labelOfOwner(owner)}, so it was not changed. Merge the edit above into its manifest in Git. The run goes on as before until that commit is synced.`,
   );
 }
 
