@@ -140,8 +140,11 @@ export async function startOwner(sandbox: Sandbox, name: 'Argo CD' | 'Flux', git
       const spec = JSON.stringify(source.spec);
       if (deployed.get(source.metadata.name)?.spec !== spec)
         await tool.deploy(source).then((objects) => deployed.set(source.metadata.name, { spec, objects }), note);
-      const replaces = source.spec.syncPolicy?.syncOptions?.includes('Replace=true');
-      for (const object of deployed.get(source.metadata.name)?.objects ?? []) await heal(object, replaces).catch(note);
+      for (const object of deployed.get(source.metadata.name)?.objects ?? []) {
+        const own = object.metadata.annotations?.['argocd.argoproj.io/sync-options']?.split(',') ?? [];
+        const options = name === 'Flux' ? [] : [...(source.spec.syncPolicy?.syncOptions ?? []), ...own];
+        await heal(object, options.includes('Replace=true')).catch(note);
+      }
     }
     for (const object of pools.values()) await heal(tool.markPool(object)).catch(note);
     errors = failures;

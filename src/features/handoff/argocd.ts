@@ -6,14 +6,15 @@ import {
   type ChartSource,
   type Source,
 } from '../../karpenter/handoff/application.ts';
-import { crdValueEdits } from '../../karpenter/handoff/crd-values.ts';
+import { crdValueEdits, SYNC_OPTIONS } from '../../karpenter/handoff/crd-values.ts';
 import { rewrittenValues, withEdits, type ValueEdit } from '../../karpenter/handoff/value-edits.ts';
 import { CONTROLLER_CHART, CONVERTED_KINDS, CRD_CHART, crdNameOf } from '../../karpenter/names.ts';
-import { keyOf } from '../../karpenter/values/tree.ts';
+import { keyOf, textOf } from '../../karpenter/values/tree.ts';
 import { yamlOf } from '../../karpenter/yaml-text.ts';
-import { sameJson, type JsonObject } from '../../lib/json.ts';
+import { sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
 import {
   including,
+  NOTHING,
   patchFile,
   WEBHOOK_KINDS,
   type ControllerEdit,
@@ -24,7 +25,12 @@ import {
 
 // A change as edits to Argo CD Applications. Each function gives undefined when the chart is not a source there.
 
-const REPLACE = 'Replace=true';
+const UNREADABLE: Publication = {
+  ...NOTHING,
+  notes: [
+    'There is no patch, because helm.values in the Application cannot be read as a YAML map. Correct that text first.',
+  ],
+};
 
 const CONVERSION_DIFFERENCES = CONVERTED_KINDS.map((kind) => ({
   group: 'apiextensions.k8s.io',
@@ -47,6 +53,7 @@ function webhookDifferences(certificate: string | undefined): JsonObject[] {
 export function controllerInArgoCd(application: Application, edit: ControllerEdit): Publication | undefined {
   const found = chartSourceOf(application, CONTROLLER_CHART);
   if (!found) return undefined;
+  if (!inlineValuesOf(found.source)) return UNREADABLE;
   const { ignoreDifferences } = application.spec;
   const files = patchFile('Application', application.metadata, [
     ...sourceEdits(found, edit.chartVersion, edit.edits),
@@ -59,23 +66,33 @@ export function controllerInArgoCd(application: Application, edit: ControllerEdi
 export function crdsInArgoCd(application: Application, edit: CrdEdit): Publication | undefined {
   const found = chartSourceOf(application, CRD_CHART);
   if (!found) return undefined;
-  const { ignoreDifferences, syncPolicy } = application.spec;
+  if (!inlineValuesOf(found.source)) return UNREADABLE;
+  const { ignoreDifferences } = application.spec;
   // With RespectIgnoreDifferences, a rule that stayed would copy the live caBundle into CRDs that may not have one.
   const ignored = edit.converts
     ? including(ignoreDifferences, CONVERSION_DIFFERENCES)
-    : ignoreDifferences?.filter((rule) => !JSON.stringify(rule).includes('conversion'));
-  // The option covers a whole Application, and replacing the controller's objects would wipe its certificate.
-  const mayReplace = edit.dropsConversion && !chartSourceOf(application, CONTROLLER_CHART);
-  const policy = mayReplace
-    ? { ...syncPolicy, syncOptions: including(syncPolicy?.syncOptions, [REPLACE]) }
-    : syncPolicy;
+    : ignoreDifferences?.filter((rule) => !CONVERSION_DIFFERENCES.some((ours) => sameJson(ours, rule)));
   const files = patchFile('Application', application.metadata, [
-    ...sourceEdits(found, edit.chartVersion, crdValueEdits(edit.values)),
+    ...sourceEdits(
+      found,
+      edit.chartVersion,
+      crdValueEdits(edit.values).map((one) => withOwnOptions(one, found.source)),
+    ),
     ['/spec/ignoreDifferences', ignoreDifferences, ignored],
-    ['/spec/syncPolicy', syncPolicy, policy],
     ...skipCrdEdits(application),
   ]);
-  return { files, notes: notesOn(application, found.source) };
+  const isInTheWay = edit.dropsConversion && JSON.stringify(ignored ?? []).match(/spec[./]conversion/);
+  const note =
+    'ignoreDifferences has a rule of your own for spec.conversion, which the patch leaves. Make sure that it does not cover the Karpenter CRDs, or Argo CD may keep their old webhook.';
+  return { files, notes: [...notesOn(application, found.source), ...(isInTheWay ? [note] : [])] };
+}
+
+/** The CRDs' sync options are one text, in which a team may have options of its own. */
+function withOwnOptions({ path, value }: ValueEdit, source: Source): ValueEdit {
+  if (path.at(-1) !== SYNC_OPTIONS) return { path, value };
+  const optionsIn = (text: unknown): string[] => textOf(text)?.match(/[^,\s]+/g) ?? [];
+  const options = [...optionsIn(valueAt(inlineValuesOf(source), path)), ...optionsIn(value)];
+  return { path, value: [...new Map(options.map((option) => [option.split('=')[0], option])).values()].join(',') };
 }
 
 /** It has no finalizer and never prunes, so that deleting it leaves the CRDs. */
@@ -95,7 +112,7 @@ export function newCrdApplication(controller: Application, name: string, edit: C
     },
     syncPolicy: {
       automated: syncPolicy?.automated && { ...syncPolicy.automated, prune: false },
-      syncOptions: ['ServerSideApply=true', ...(edit.dropsConversion ? [REPLACE] : [])],
+      syncOptions: ['ServerSideApply=true'],
     },
     ignoreDifferences: edit.converts ? CONVERSION_DIFFERENCES : undefined,
   };
@@ -139,14 +156,19 @@ function sourceEdits(found: ChartSource, chartVersion: string, edits: ValueEdit[
   ];
 }
 
-function notesOn({ metadata }: Application, source: Pick<Source, 'helm'>): string[] {
+function notesOn({ metadata, spec }: Application, source: Pick<Source, 'helm'>): string[] {
   const set = metadata.ownerReferences.find(({ kind }) => kind === 'ApplicationSet');
   const hasFiles = otherValuesOf(source).some((field) => field !== 'parameters');
   return [
     ...(set ? [`ApplicationSet ${set.name} generates ${metadata.name}. Edit it there, for this cluster alone.`] : []),
+    ...(spec.syncPolicy?.syncOptions?.includes('Replace=true')
+      ? [
+          `${metadata.name} has the sync option Replace=true, with which a forced sync deletes and recreates its objects, pools included. This upgrade does not need that option, so remove it unless you do.`,
+        ]
+      : []),
     ...(hasFiles
       ? [
-          'Its value files cannot be read from here, so the patch sets values inline. Remove the old keys from the files, and any pinned image.',
+          'Its value files cannot be read from here, so the patch sets values inline. Remove the old keys from the files, and any pinned image, unless another cluster still needs them.',
         ]
       : []),
   ];

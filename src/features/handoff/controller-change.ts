@@ -27,14 +27,15 @@ export function controllerChange({ owner, install, version, before, values }: Co
     certificate: hasWebhook ? `${install.fullName}-cert` : undefined,
   };
   const { application, flux } = install.ownership.delivery;
-  const patch = (application && controllerInArgoCd(application, edit)) ?? (flux && controllerInFlux(flux, edit));
+  const patch =
+    (application && controllerInArgoCd(application, edit)) ?? (flux && controllerInFlux(flux, edit)) ?? NOTHING;
   const summary = `Deploy the chart ${CONTROLLER_CHART} ${edit.chartVersion} with the published values, and without its CRDs.`;
   const notes = [
     ...keyNotes(edit.edits),
     'values.yaml holds all of the values. It may hold secrets, so read it before you commit it.',
-    ...(patch ? [] : byHand(install, edit)),
+    ...(patch.isByHand ? byHand(install, edit) : []),
   ];
-  return pendingChangeOf(owner, summary, patch ?? NOTHING, { files: { 'values.yaml': yamlOf(values) }, notes });
+  return pendingChangeOf(owner, summary, patch, { files: { 'values.yaml': yamlOf(values) }, notes });
 }
 
 function keyNotes(edits: ValueEdit[]): string[] {
@@ -50,8 +51,9 @@ function keyNotes(edits: ValueEdit[]): string[] {
 
 function byHand({ releaseName, namespace, inexpressible }: Install, { certificate }: ControllerEdit): string[] {
   return [
-    `Keep the release name ${releaseName} and the namespace ${namespace}. In a chart that wraps Karpenter's, the values go under the dependency's name.`,
+    `Keep the release name ${releaseName} and the namespace ${namespace}. If a chart of your own wraps Karpenter's, change the version of that dependency, and put the values under its name. Do not install Karpenter's chart in place of yours: Helm would delete all else that yours holds, pools included.`,
     "Leave out the chart's crds/ folder: skipCrds in Argo CD, crds: Skip in Flux, skip_crds in Terraform. It names the wrong conversion Service, and the CRDs have steps of their own.",
+    'If your source holds the CRDs as plain manifests, leave them in it as they are. A tool that removes a CRD deletes every node.',
     ...(certificate
       ? [
           `The controller itself writes the data of Secret ${certificate}, and .webhooks of its webhook configurations. Have your tool ignore those differences.`,

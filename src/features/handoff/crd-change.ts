@@ -36,19 +36,19 @@ export function crdChange(request: CrdRequest): PendingChange {
   const { owner, version, conversion, losingConversion, namespace } = request;
   const edit: CrdEdit = {
     chartVersion: chartVersionOf(version),
-    values: crdChartValues(version, conversion),
+    values: crdChartValues(version, conversion, losingConversion.length > 0),
     release: request.release ?? { namespace, name: CRD_CHART },
     converts: conversion !== undefined,
     dropsConversion: losingConversion.length > 0,
   };
-  const patch = inOwnSource(request, edit) ?? inNewSource(request, edit);
+  const patch = inOwnSource(request, edit) ?? inNewSource(request, edit) ?? NOTHING;
   const notes = [
     'crd-values.yaml holds the values. Never delete a CRD or uninstall its release: that deletes every node.',
-    ...(patch ? [] : byHand(edit)),
+    ...(patch.isByHand ? byHand(owner, edit) : []),
     ...(edit.dropsConversion ? [leftoverNote(losingConversion)] : []),
   ];
   const summary = `Apply the chart ${CRD_CHART} ${edit.chartVersion} with the published values.`;
-  return pendingChangeOf(owner, summary, patch ?? NOTHING, {
+  return pendingChangeOf(owner, summary, patch, {
     files: { 'crd-values.yaml': yamlOf(edit.values) },
     notes,
   });
@@ -68,16 +68,24 @@ function inNewSource(
   edit: CrdEdit,
 ): Publication | undefined {
   if (owner.kind !== controller?.kind || owner.name !== controller.name) return undefined;
+  // A second Helm release of the same name would take the place of the first.
+  if (owner.kind === 'HelmRelease' && edit.release.name !== CRD_CHART) return undefined;
   const name = crdSourceName(owner.name);
   const { application, flux } = delivery;
   return (application && newCrdApplication(application, name, edit)) ?? (flux && newCrdRelease(flux, name, edit));
 }
 
-function byHand({ chartVersion, release, converts }: CrdEdit): string[] {
+function byHand(owner: Owner, { chartVersion, release, converts }: CrdEdit): string[] {
   const render = `helm template ${release.name} oci://public.ecr.aws/karpenter/${CRD_CHART} --version ${chartVersion} --namespace ${release.namespace} --values crd-values.yaml`;
+  const place = `${release.namespace}/${release.name}`;
+  // The chart, installed under the name of a release that holds more than the CRDs, would delete the rest.
+  const isTaken = owner.kind === 'Helm release' || release.name !== CRD_CHART;
   return [
-    `Make it a source of its own, the release ${release.name} in the namespace ${release.namespace}, and have the controller's source leave out its crds/ folder. If Git holds plain manifests, commit the output of: ${render}`,
-    'The first Helm install over existing CRDs may record them and change nothing. If the run still waits after it, pipe that output to: kubectl apply --server-side --force-conflicts -f -',
+    isTaken
+      ? `The CRDs are part of Helm release ${place}, so change them in its source. If a chart of your own wraps ${CRD_CHART}, change the version of that dependency, and put the values under its name. Do not install ${CRD_CHART} in place of your chart.`
+      : `If a source deploys ${CRD_CHART} already, alone or as a dependency, change it there. Otherwise make it a source of its own, the release ${place}, and have the controller's source leave out its crds/ folder.`,
+    `If Git holds the CRDs as plain manifests, edit those files in place, to the output of: ${render}`,
+    'The first Helm install over existing CRDs may record them and change nothing. If the run still waits after it, point kubectl at this cluster and pipe that output to: kubectl apply --server-side --force-conflicts -f -',
     ...(converts
       ? ['The controller writes caBundle and service.path in spec.conversion. Have your tool ignore those differences.']
       : []),
@@ -86,5 +94,5 @@ function byHand({ chartVersion, release, converts }: CrdEdit): string[] {
 
 function leftoverNote(crds: string[]): string {
   const patch = '{"spec":{"conversion":{"strategy":"None","webhook":null}}}';
-  return `If the apply is refused over spec.conversion, the cause is the caBundle that the controller wrote there. With the change committed, run this and sync again: kubectl patch crd ${crds.join(' ')} --type merge -p '${patch}'`;
+  return `If the apply is refused over spec.conversion, the cause is the caBundle that the controller wrote there. With the change committed, run this against this cluster and sync again: kubectl patch crd ${crds.join(' ')} --type merge -p '${patch}'`;
 }

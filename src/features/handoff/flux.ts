@@ -106,7 +106,7 @@ function chartChange(
   edits: ValueEdit[],
   more: FieldEdit[],
 ): Publication {
-  const { chart, values, valuesFrom } = release.spec;
+  const { chart, values, valuesFrom, upgrade } = release.spec;
   const wanted = withEdits(values ?? {}, edits);
   const files = {
     ...(repository &&
@@ -118,6 +118,11 @@ function chartChange(
     ]),
   };
   const sources = valuesFrom.map(({ kind, name }) => `${kind} ${name}`).join(', ');
-  const note = `Some values come from ${sources}. The patch sets the changed keys inline: move any that is secret back there, and remove the old keys there.`;
-  return { files, notes: sources && edits.length > 0 ? [note] : [] };
+  const note = `Some values come from ${sources}. The patch sets the changed keys inline: move any that is secret back there, and remove the old keys there unless another cluster still needs them.`;
+  const remediation =
+    'Remove upgrade.remediation until the run ends. Its rollback does not know the order in which a controller and its CRDs must go back.';
+  return {
+    files,
+    notes: [...(sources && edits.length > 0 ? [note] : []), ...(upgrade?.remediation ? [remediation] : [])],
+  };
 }

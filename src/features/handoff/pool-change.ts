@@ -13,6 +13,11 @@ import type { Inspection } from '../step.ts';
 const APPLIED_MARKS =
   /^(argocd\.argoproj\.io\/(instance|tracking-id)|meta\.helm\.sh\/.*|(kustomize|helm)\.toolkit\.fluxcd\.io\/(name|namespace))$/;
 
+const HOW_TO_APPLY = `- Edit each object in the source that holds it now, and keep its name. One that is moved or renamed may be pruned, and a pool that is deleted takes its nodes with it.
+- Put an object that no source holds yet beside the one that it was made from.
+- Do not force the sync, and do not apply with kubectl replace --force. Either may delete an object and create it again.
+`;
+
 export interface PoolChange {
   owners: Owner[];
   /** Whole pools and classes as they should be. Live ones will do: status and server fields are taken off. */
@@ -29,7 +34,11 @@ export function awaitPoolChange({ owners, objects, reason }: PoolChange): Inspec
   return {
     state: 'Waiting',
     message: `Waiting for ${owner}: ${summary}`,
-    pendingChange: { owner, summary, files: { 'pools.yaml': yamlOf(...objects.map(asManifest)) } },
+    pendingChange: {
+      owner,
+      summary,
+      files: { 'README.txt': `${summary}\n\n${HOW_TO_APPLY}`, 'pools.yaml': yamlOf(...objects.map(asManifest)) },
+    },
   };
 }
 

@@ -1,8 +1,9 @@
 import type { ReleaseRef } from '../../clients/helm/releases.ts';
 import type { ValueEdit } from '../../karpenter/handoff/value-edits.ts';
 import { labelOfOwner, type Owner } from '../../karpenter/ownership.ts';
+import { keysOfBoth } from '../../karpenter/values/tree.ts';
 import { yamlOf } from '../../karpenter/yaml-text.ts';
-import { sameJson, type JsonObject } from '../../lib/json.ts';
+import { isObject, sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
 import type { PendingChange } from '../step.ts';
 
 /** What is asked of the controller's owner, in no one tool's terms. */
@@ -28,9 +29,11 @@ export interface Publication {
   files: Record<string, string>;
   /** What a person must know or do besides. Key names only, never a value. */
   notes: string[];
+  /** There is no patch, and the notes say why. */
+  isByHand?: boolean;
 }
 
-export const NOTHING: Publication = { files: {}, notes: [] };
+export const NOTHING: Publication = { files: {}, notes: [], isByHand: true };
 
 /** The controller writes to these, so a tool that heals them would never come to rest. */
 export const WEBHOOK_KINDS = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'];
@@ -38,15 +41,24 @@ export const WEBHOOK_KINDS = ['MutatingWebhookConfiguration', 'ValidatingWebhook
 /** One field of an object: its JSON pointer, what it holds, and what it should hold. */
 export type FieldEdit = [pointer: string, present: unknown, wanted: unknown];
 
+/** Key by key, since a live map holds what a template or a substitution put there, which must not go into Git. */
+function operationsOf([path, present, value]: FieldEdit): JsonObject[] {
+  if (sameJson(present, value)) return [];
+  if (!isObject(present) || !isObject(value))
+    return [value === undefined ? { op: 'remove', path } : { op: 'add', path, value }];
+  return keysOfBoth(present, value).flatMap((key) => {
+    const pointer = `${path}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
+    return operationsOf([pointer, valueAt(present, [key]), valueAt(value, [key])]);
+  });
+}
+
 /** A JSON patch, since a merge patch would replace a list of sources whole. No file when nothing differs. */
 export function patchFile(
   kind: string,
   { name, namespace }: { name: string; namespace: string },
   edits: FieldEdit[],
 ): Publication['files'] {
-  const operations = edits
-    .filter(([, present, wanted]) => !sameJson(present, wanted))
-    .map(([path, , value]): JsonObject => (value === undefined ? { op: 'remove', path } : { op: 'add', path, value }));
+  const operations = edits.flatMap(operationsOf);
   if (operations.length === 0) return {};
   const header = `# A JSON patch (RFC 6902) to ${kind} ${namespace}/${name}. Make these edits where it is declared.\n`;
   return { [`${kind.toLowerCase()}-${name}.patch.yaml`]: header + yamlOf(operations) };

@@ -68,7 +68,7 @@ export function chartSourceOf({ spec }: Application, chart: string): ChartSource
 export function inlineValuesOf({ helm }: Source): JsonObject | undefined {
   if (helm?.valuesObject) return helm.valuesObject;
   try {
-    const values: unknown = parse(helm?.values ?? '', { version: '1.1', logLevel: 'error' }) ?? {};
+    const values: unknown = parse(helm?.values ?? '', { version: '1.1', logLevel: 'error', uniqueKeys: false }) ?? {};
     return isObject(values) ? values : undefined;
   } catch {
     return undefined;

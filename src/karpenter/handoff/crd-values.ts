@@ -5,18 +5,28 @@ import { KEEP_POLICY } from '../helm-marks.ts';
 import { hasConversionWebhook } from '../releases.ts';
 import { editsBetween, type ValueEdit } from './value-edits.ts';
 
+export const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
+const NEVER_PRUNE = 'Prune=false,Delete=false';
+
 /** Deleting a CRD deletes its objects, and so their nodes. These stop Helm, Argo CD and Flux from doing that. */
 export const PRUNE_PROTECTION: Record<string, string> = {
   ...KEEP_POLICY,
-  'argocd.argoproj.io/sync-options': 'Prune=false,Delete=false',
+  [SYNC_OPTIONS]: NEVER_PRUNE,
   'kustomize.toolkit.fluxcd.io/prune': 'disabled',
 };
 
 const FIRST_WITH_ANNOTATIONS = '1.2.0';
 
 /** The values with which the published CRD chart converts through this Service, or not at all. */
-export function crdChartValues(version: string, service: ConversionService | undefined): JsonObject {
-  if (semver.gte(version, FIRST_WITH_ANNOTATIONS)) return { additionalAnnotations: PRUNE_PROTECTION };
+export function crdChartValues(
+  version: string,
+  service: ConversionService | undefined,
+  dropsConversion: boolean,
+): JsonObject {
+  // Argo CD replaces a CRD by an update, even in a forced sync. On an Application, the option would recreate pools.
+  const replace = dropsConversion && { [SYNC_OPTIONS]: `${NEVER_PRUNE},Replace=true` };
+  if (semver.gte(version, FIRST_WITH_ANNOTATIONS))
+    return { additionalAnnotations: { ...PRUNE_PROTECTION, ...replace } };
   if (!hasConversionWebhook(version)) return {};
   if (!service) return { webhook: { enabled: false } };
   return {

@@ -5,6 +5,7 @@ import { KubeClient } from '../../../src/clients/kube/client.ts';
 import { connect } from '../../../src/clients/kube/connection.ts';
 import { controllerChange } from '../../../src/features/handoff/controller-change.ts';
 import { crdChange } from '../../../src/features/handoff/crd-change.ts';
+import { awaitPoolChange } from '../../../src/features/handoff/pool-change.ts';
 import type { Owner } from '../../../src/karpenter/ownership.ts';
 import { readDelivery } from '../../../src/observe/delivery.ts';
 import type { Install } from '../../../src/observe/install.ts';
@@ -57,7 +58,7 @@ function changesFor(kind: Owner['kind'], name: string) {
       const install = { fullName: 'karpenter', inexpressible: [], ownership } as unknown as Install;
       return commit(controllerChange({ owner, install, version: '0.36.9', before: OLD, values: NEW }));
     },
-    async crds(version: string, conversion?: typeof SERVICE) {
+    async crds(version: string, conversion?: typeof SERVICE, more = {}) {
       const [delivery, sibling] = [
         await readDelivery(kube, owner),
         await readDelivery(kube, { ...owner, name: `${name}-crd` }),
@@ -68,13 +69,22 @@ function changesFor(kind: Owner['kind'], name: string) {
       };
       const losingConversion = conversion ? [] : ['nodepools.karpenter.sh'];
       return commit(
-        crdChange({ owner, version, conversion, ...sources, release: undefined, namespace: 'ns', losingConversion }),
+        crdChange({
+          owner,
+          version,
+          conversion,
+          ...sources,
+          release: undefined,
+          namespace: 'ns',
+          losingConversion,
+          ...more,
+        }),
       );
     },
   };
 }
 
-test('an Application with values as text gets a second one for the CRDs, which replaces them at 1.1', async () => {
+test('an Application with values as text gets a second one for the CRDs', async () => {
   const values = '# ours\nreplicas: 1\nsettings:\n  aws:\n    clusterName: demo\n';
   await create('Application', 'text', { ...PLACE, source: { ...CHART, helm: { values } } });
   const change = changesFor('Application', 'text');
@@ -88,10 +98,11 @@ test('an Application with values as text gets a second one for the CRDs, which r
   await change.crds('0.36.9', SERVICE);
   const first = await specOf('Application', 'text-crd');
   expect([first.source.chart, first.ignoreDifferences.length]).toEqual(['karpenter/karpenter-crd', 3]);
-  await change.crds('1.1.10');
+  // This chart takes no annotations, so the conversion block is removed by hand.
+  expect((await change.crds('1.1.10'))['README.txt']).toContain('kubectl patch crd');
   const last = await specOf('Application', 'text-crd');
   expect([parse(last.source.helm.values), last.ignoreDifferences]).toEqual([{}, []]);
-  expect(last.syncPolicy.syncOptions).toContain('Replace=true');
+  expect(last.syncPolicy.syncOptions).not.toContain('Replace=true');
 });
 
 test('an Application with several sources, value files and parameters is edited in the right ones', async () => {
@@ -158,4 +169,96 @@ test('a chart in Git, or an Application in another cluster, gets values and inst
     expect(files).toEqual({ 'values.yaml': 'settings:\n  clusterName: demo\ntoken: secret\n' });
     expect(readme).toContain('skipCrds');
   }
+});
+
+const CRD_SOURCE = { ...CHART, chart: 'karpenter/karpenter-crd' };
+const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
+
+test('Replace=true is set on the CRDs, never on an Application, which may hold pools', async () => {
+  const pools = { repoURL: 'https://git.example.com/infra', path: 'pools' };
+  const valuesObject = { additionalAnnotations: { [SYNC_OPTIONS]: 'Validate=false, Prune=confirm' } };
+  await create('Application', 'with-pools', { ...PLACE, sources: [{ ...CRD_SOURCE, helm: { valuesObject } }, pools] });
+  await changesFor('Application', 'with-pools').crds('1.14.1');
+  const { sources, syncPolicy } = await specOf('Application', 'with-pools');
+  expect([syncPolicy, sources[0].helm.valuesObject.additionalAnnotations[SYNC_OPTIONS]]).toEqual([
+    undefined,
+    'Validate=false,Prune=false,Delete=false,Replace=true',
+  ]);
+
+  await create('Application', 'fresh', { ...PLACE, source: CHART });
+  await changesFor('Application', 'fresh').crds('1.14.1');
+  const fresh = await specOf('Application', 'fresh-crd');
+  expect(fresh.syncPolicy.syncOptions).toEqual(['ServerSideApply=true']);
+  expect(parse(fresh.source.helm.values).additionalAnnotations[SYNC_OPTIONS]).toContain('Replace=true');
+});
+
+test("a team's own ignoreDifferences and sync options stay, with a word on those that are in the way", async () => {
+  const ignoreDifferences = [
+    { group: 'apps', kind: 'Deployment', name: 'conversion-api', jsonPointers: ['/spec/replicas'] },
+    { group: 'apiextensions.k8s.io', kind: 'CustomResourceDefinition', jsonPointers: ['/spec/conversion'] },
+  ];
+  const syncPolicy = { syncOptions: ['RespectIgnoreDifferences=true', 'Replace=true'] };
+  await create('Application', 'rules', { ...PLACE, source: CRD_SOURCE, ignoreDifferences, syncPolicy });
+  const change = changesFor('Application', 'rules');
+  await change.crds('1.0.14', SERVICE);
+  const { 'README.txt': readme } = await change.crds('1.14.1');
+  expect(await specOf('Application', 'rules')).toMatchObject({ ignoreDifferences, syncPolicy });
+  expect(readme).toMatch(/rule of your own.*spec\.conversion/);
+  expect(readme).toMatch(/has the sync option Replace=true.*deletes/);
+});
+
+test('inline values with a duplicate key keep every value, and the last wins', async () => {
+  const values = 'replicas: 1\ntoken: secret\nreplicas: 3\nsettings:\n  aws:\n    clusterName: demo\n';
+  await create('Application', 'twice', { ...PLACE, source: { ...CHART, helm: { values } } });
+  await changesFor('Application', 'twice').controller();
+  const { helm } = (await specOf('Application', 'twice')).source;
+  expect(parse(helm.values, { uniqueKeys: false })).toEqual({ ...NEW, replicas: 3 });
+});
+
+test.each([
+  ['broken', 'token: [secret\n'],
+  ['list', '- token\n'],
+])('inline values that are not a map (%s) get no patch, and no second source', async (name, values) => {
+  const sources = [CHART, CRD_SOURCE].map((source) => ({ ...source, helm: { values } }));
+  await create('Application', name, { ...PLACE, sources });
+  const change = changesFor('Application', name);
+  for (const files of [await change.controller(), await change.crds('1.14.1')]) {
+    expect(Object.keys(files).filter((file) => file.startsWith('application-'))).toEqual([]);
+    expect(files['README.txt']).toContain('cannot be read as a YAML map');
+  }
+});
+
+test('a patch names only the keys that change, so what Flux substituted does not go into Git', async () => {
+  const chart = { spec: { chart: 'karpenter', sourceRef: { kind: 'HelmRepository', name: 'karpenter' } } };
+  const upgrade = { remediation: { retries: 3 } };
+  await create('HelmRelease', 'inline', { interval: '1h', chart, upgrade, values: OLD });
+  const files = await changesFor('HelmRelease', 'inline').controller();
+  expect(files['helmrelease-inline.patch.yaml']).not.toContain('secret');
+  expect((await specOf('HelmRelease', 'inline')).values).toEqual(NEW);
+  expect(files['README.txt']).toContain('Remove upgrade.remediation');
+});
+
+test("no instruction installs a chart over somebody's release, or takes rendered CRDs out of Git", async () => {
+  const wrapper = changesFor('Helm release', 'platform');
+  const release = { namespace: 'default', name: 'platform' };
+  const { 'README.txt': crds } = await wrapper.crds('1.14.1', undefined, { release });
+  expect(crds).not.toContain('a source of its own');
+  expect(crds).toMatch(/part of Helm release default\/platform.*dependency/);
+  expect((await wrapper.controller())['README.txt']).toMatch(/Do not install Karpenter's chart in place of yours/);
+  expect((await changesFor('Kustomization', 'rendered').controller())['README.txt']).toMatch(
+    /holds the CRDs as plain manifests, leave them/,
+  );
+
+  const chart = { spec: { chart: 'karpenter', sourceRef: { kind: 'HelmRepository', name: 'karpenter' } } };
+  await create('HelmRelease', 'holder', { interval: '1h', chart });
+  const files = await changesFor('HelmRelease', 'holder').crds('1.14.1', undefined, { release });
+  expect(Object.keys(files)).toEqual(['README.txt', 'crd-values.yaml']);
+});
+
+test('pools come with instructions that keep each in its own source', () => {
+  const owners = ['a', 'b'].map((name) => ({ kind: 'Application' as const, name }));
+  const objects = owners.map(({ name }) => ({ kind: 'NodePool', metadata: { name } }));
+  expect(awaitPoolChange({ owners, objects, reason: 'Why.' })).toMatchObject({
+    pendingChange: { files: { 'README.txt': expect.stringMatching(/source that holds it now[^]*Do not force/) } },
+  });
 });
