@@ -9,6 +9,8 @@ export const PLURAL = 'karpenterupgrades';
 
 export const FINALIZER = `${GROUP}/finalizer`;
 export const RETRY_ANNOTATION = `${GROUP}/retry`;
+/** On a resource: the namespace that holds its record and backups, whose operator alone acts on it. */
+export const OPERATOR_ANNOTATION = `${GROUP}/operator-namespace`;
 /** On all that a run makes: Secrets, probes, Helm revisions. */
 export const RUN_LABEL = `${GROUP}/run`;
 /** On the nodes whose do-not-disrupt annotation is ours to lift. Its value is the run's id. */

@@ -3,6 +3,7 @@ import { KIND, type KarpenterUpgrade } from '../api/resource.ts';
 import type { Clients } from '../clients/index.ts';
 import { SecretStore } from '../clients/secret-store.ts';
 import { pendingChangeSchema } from '../engine/pending-change.ts';
+import { leftByLatestRun } from '../engine/store.ts';
 import { addNamespaceOption, reachCluster } from './cluster-options.ts';
 import { suggesterOf } from './invocation.ts';
 import { formatOption, printable, printJson, printLines, tell, type Format } from './output.ts';
@@ -45,7 +46,12 @@ export function define(command: Command): void {
 async function status(name: string | undefined, options: StatusOptions, command: Command): Promise<void> {
   if (options.changes && options.output === 'markdown') command.error('error: --changes prints text or json');
   const clients = await reachCluster(command);
-  const { upgrade, naming } = await findUpgrade(clients.kube, name);
+  const { upgrade, naming } = await findUpgrade(clients.kube, name).catch(async (error: unknown) => {
+    // The resource has taken its status with it, and its Events expire.
+    const left = await leftByLatestRun(clients.store).catch(() => undefined);
+    if (left) tell(left);
+    throw error;
+  });
   if (options.changes) return printChanges(clients, upgrade, options.output);
 
   const suggest = suggesterOf(command, naming);

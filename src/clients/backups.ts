@@ -8,6 +8,8 @@ import { CONTENT_LABEL, type SecretStore } from './secret-store.ts';
 /** On a backup's first Secret: the Karpenter version that it was taken from. */
 export const BACKUP_VERSION_LABEL = `${GROUP}/karpenter-version`;
 
+export const FIRST_BACKUP_SUFFIX = '-first';
+
 // Small enough to fit a Secret even if it hardly compresses.
 const PART_BYTES = 800_000;
 
@@ -52,6 +54,16 @@ export async function writeBackup(
   }
   const labels = { [CONTENT_LABEL]: 'backup', [RUN_LABEL]: runId, [BACKUP_VERSION_LABEL]: summary.version };
   await store.overwrite({ name, labels, content: { ...summary, objects, parts } });
+}
+
+/** A hop that starts again takes its backup again. The first is from before any of its steps, so a copy is kept. */
+export async function keepFirstBackup(store: SecretStore, name: string): Promise<void> {
+  const copy = `${name}${FIRST_BACKUP_SUFFIX}`;
+  const backup = (await store.read(name, backupSchema))?.content;
+  if (!backup || (await store.read(copy, backupSchema))) return;
+  for (let part = 1; part <= backup.parts; part += 1)
+    await store.copy(partName(name, part), store, partName(copy, part));
+  await store.copy(name, store, copy);
 }
 
 export async function readBackup(store: SecretStore, name: string): Promise<Backup> {

@@ -10,7 +10,8 @@ import { metadataOnly, metadataSchema, stringMap, type Metadata } from './kube/s
 /** What a Secret holds: `run`, `backup`, `backup-part` or `change`. */
 export const CONTENT_LABEL = `${GROUP}/content`;
 
-const FORMAT_VERSION = 1;
+// Only a run's record has a second format. The rest is written in the first, which every release can open.
+const NEWEST_FORMAT = 2;
 const DATA_KEY = 'data.json.gz';
 // A Secret holds 1 MiB at most.
 const LARGEST_PAYLOAD = 1_000_000;
@@ -27,6 +28,7 @@ export interface SecretEntry {
   name: string;
   labels: Record<string, string>;
   annotations?: Record<string, string>;
+  formatVersion?: number;
   content: unknown;
 }
 
@@ -40,14 +42,22 @@ export class SecretStore {
     this.namespace = namespace;
   }
 
-  async read<T>(name: string, schema: z.ZodType<T>): Promise<Stored<T> | undefined> {
+  /** The same store in another namespace. */
+  in(namespace: string): SecretStore {
+    return new SecretStore(this.kube, namespace);
+  }
+
+  async read<T>(
+    name: string,
+    schema: z.ZodType<T> | ((formatVersion: number) => z.ZodType<T>),
+  ): Promise<Stored<T> | undefined> {
     const secret = await this.kube.get(this.refOf(name), secretSchema);
     if (!secret) return undefined;
     const { formatVersion, content } = this.open(name, secret.data[DATA_KEY] ?? '');
-    if (formatVersion > FORMAT_VERSION) {
+    if (formatVersion > NEWEST_FORMAT) {
       throw this.unreadable(name, `A newer release wrote it, in format ${formatVersion}`, 'Use that release');
     }
-    const parsed = schema.safeParse(content);
+    const parsed = (typeof schema === 'function' ? schema(formatVersion) : schema).safeParse(content);
     if (!parsed.success) throw this.damaged(name);
     return { content: parsed.data, resourceVersion: secret.metadata.resourceVersion };
   }
@@ -78,12 +88,32 @@ export class SecretStore {
     return this.kube.list({ ...SECRETS, namespace: this.namespace }, metadataOnly, options);
   }
 
+  /** The namespaces that have a Secret of this name. */
+  async namespacesWith(name: string): Promise<string[]> {
+    const found = await this.kube.list(SECRETS, metadataOnly, {
+      fieldSelector: `metadata.name=${name}`,
+      metadataOnly: true,
+    });
+    return found.flatMap(({ namespace }) => namespace ?? []);
+  }
+
+  /** Copies a Secret as it is, over any of the new name. */
+  async copy(name: string, to: SecretStore, newName: string = name): Promise<void> {
+    const secret = await this.kube.get(this.refOf(name), secretSchema);
+    if (!secret) return;
+    const { labels, annotations } = secret.metadata;
+    await to.overwrite({ name: newName, labels, annotations, ...this.open(name, secret.data[DATA_KEY] ?? '') });
+  }
+
   delete(name: string): Promise<void> {
     return this.kube.delete(this.refOf(name));
   }
 
-  private secretOf({ name, labels, annotations, content }: SecretEntry, resourceVersion?: string): unknown {
-    const payload = gzipSync(JSON.stringify({ formatVersion: FORMAT_VERSION, content }));
+  private secretOf(
+    { name, labels, annotations, formatVersion = 1, content }: SecretEntry,
+    resourceVersion?: string,
+  ): unknown {
+    const payload = gzipSync(JSON.stringify({ formatVersion, content }));
     if (payload.length > LARGEST_PAYLOAD) {
       throw new Problem({
         code: 'TooLargeToStore',

@@ -1,5 +1,4 @@
 import { messageOf, Problem } from '../api/problem.ts';
-import type { Spec } from '../api/spec.ts';
 import { stepOfKind } from '../features/catalogue.ts';
 import { RIVAL_WRITER } from '../features/controller/verify-rollout.ts';
 import { timestampOf } from '../lib/units.ts';
@@ -8,13 +7,12 @@ import {
   endRun,
   isRollingBack,
   pendingSteps,
-  planningInputsOf,
   resetStep,
   stepsOfOpenHop,
   type RunRecord,
   type RunStep,
 } from './record.ts';
-import { isAtGate, startStep } from './transitions.ts';
+import { startStep } from './transitions.ts';
 
 export function asProblem(error: unknown, step: RunStep): Problem {
   if (error instanceof Problem) return error;
@@ -27,7 +25,7 @@ export function timeoutProblem(step: RunStep, timeout: string): Problem {
     code: 'TimedOut',
     object: `Step ${step.kind} of the hop to ${step.hop}`,
     cause: `No progress for ${timeout}. ${step.message ?? 'Its change does not take effect'}`,
-    remedy: 'Mend that, or raise spec.verify.timeout',
+    remedy: 'Fix that, or raise spec.verify.timeout',
   });
 }
 
@@ -52,12 +50,6 @@ export function failStep({ upgrade, clients, log }: Pass, record: RunRecord, ste
   record.steps.push(...undoSteps);
   if (undoSteps[0]) startStep(record, undoSteps[0], now);
   else endRun(record, 'Failed', now);
-}
-
-/** Otherwise a retry starts a new run, planned from the world as the failure left it. */
-export function isResumable(record: RunRecord, spec: Spec): boolean {
-  const isPlanStale = record.plannedFor !== planningInputsOf(spec) || record.failure?.code === 'StackChanged';
-  return record.outcome === 'Failed' && !isAtGate(record) && !isPlanStale;
 }
 
 /** Goes on from the failed step, or from the controller's deployment before it: new values or a revert call for that. */

@@ -1,24 +1,27 @@
 import type { Logger } from 'pino';
-import { RETRY_ANNOTATION, type KarpenterUpgrade } from '../api/resource.ts';
+import { FINALIZER, OPERATOR_ANNOTATION, UPGRADES } from '../api/resource.ts';
 import type { Clients } from '../clients/index.ts';
+import { unlessStatus } from '../clients/kube/errors.ts';
+import { metadataOnly } from '../clients/kube/schemas.ts';
 import type { StepContext } from '../features/step.ts';
+import type { Request } from './state.ts';
 import type { StepTimer } from './step-timer.ts';
 import type { Run, RunStore } from './store.ts';
 
 /** One pass over one resource. */
 export interface Pass {
   /** Freshly read, and kept in step with this pass's own writes to it. */
-  upgrade: KarpenterUpgrade;
+  upgrade: Request;
+  /** This very request has been answered with `AlreadyAtTarget` before. Such a success writes no record. */
+  wasAtTarget: boolean;
   /** Every other KarpenterUpgrade. */
-  others: KarpenterUpgrade[];
+  others: { upgrade: Request; wasAtTarget: boolean }[];
   clients: Clients;
   runs: RunStore;
   timer: StepTimer;
   log: Logger;
-}
-
-export function retryTokenOf({ metadata }: KarpenterUpgrade): string | undefined {
-  return metadata.annotations[RETRY_ANNOTATION];
+  /** Tells of something that status will not show: in the log, as an Event and as a notification. */
+  warn: (reason: string, message: string) => Promise<void>;
 }
 
 export function stepContextOf({ clients, upgrade, log }: Pass, run: Run, hop: string): StepContext {
@@ -39,4 +42,20 @@ export function stepContextOf({ clients, upgrade, log }: Pass, run: Run, hop: st
       },
     },
   };
+}
+
+/**
+ * The finalizer is there only while a deletion would leave something to tidy, so other resources go at once. The write
+ * that adds it also claims the resource for this namespace, and fails if another operator was first.
+ */
+export async function setFinalizer({ upgrade: { metadata }, clients }: Pass, wanted: boolean): Promise<void> {
+  const isClaimed = metadata.annotations[OPERATOR_ANNOTATION] !== undefined;
+  if (metadata.finalizers.includes(FINALIZER) === wanted && (isClaimed || !wanted)) return;
+  const finalizers = [...metadata.finalizers.filter((name) => name !== FINALIZER), ...(wanted ? [FINALIZER] : [])];
+  const annotations = wanted ? { [OPERATOR_ANNOTATION]: clients.store.namespace } : undefined;
+  const patch = { metadata: { finalizers, annotations, resourceVersion: metadata.resourceVersion } };
+  const request = clients.kube.patch({ ...UPGRADES, name: metadata.name }, patch);
+  const written = await (wanted ? request : unlessStatus([404], request));
+  Object.assign(metadata, { finalizers, annotations: { ...metadata.annotations, ...annotations } });
+  if (written) metadata.resourceVersion = metadataOnly.parse(written).resourceVersion;
 }

@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import { RUN_LABEL } from '../api/resource.ts';
-import type { Status } from '../api/status.ts';
 import { CONTENT_LABEL } from '../clients/secret-store.ts';
 import type { PendingChange } from '../features/step.ts';
 import type { Pass } from './pass.ts';
+import type { RunRecord } from './record.ts';
+import type { Run } from './store.ts';
 
 export const pendingChangeSchema: z.ZodType<PendingChange> = z.object({
   owner: z.string(),
@@ -11,23 +12,37 @@ export const pendingChangeSchema: z.ZodType<PendingChange> = z.object({
   files: z.record(z.string(), z.string()),
 });
 
-/** The change may hold Helm values, so it goes into a Secret, and status only points there. */
-export async function publishChange(
-  { clients: { store }, timer }: Pass,
-  runId: string,
-  change: PendingChange,
-): Promise<Status['pendingChange']> {
-  const name = `karpenter-upgrade-change-${runId}`;
-  const text = JSON.stringify(change);
-  if (timer.published !== text) {
-    await store.overwrite({ name, labels: { [CONTENT_LABEL]: 'change', [RUN_LABEL]: runId }, content: change });
-    timer.published = text;
-  }
-  return { owner: change.owner, summary: change.summary, secretRef: { namespace: store.namespace, name } };
+export function changeSecretOf({ runId }: RunRecord): string {
+  return `karpenter-upgrade-change-${runId}`;
 }
 
-/** Deletes the Secret that status points to, once its change is live or no longer wanted. */
-export async function withdrawChange({ clients: { store }, upgrade }: Pass): Promise<void> {
-  const name = upgrade.status.pendingChange?.secretRef.name;
-  if (name?.startsWith('karpenter-upgrade-change-')) await store.delete(name);
+/** The change may hold Helm values, so it goes into a Secret, and the record and status only point there. */
+export async function waitForOwner(
+  { clients: { store }, timer }: Pass,
+  run: Run,
+  change: PendingChange,
+): Promise<void> {
+  const { record } = run;
+  const text = JSON.stringify(change);
+  if (timer.published === text && record.waitingFor?.owner === change.owner) return;
+  // Recorded first, so that no crash leaves a Secret that the run does not know of.
+  Object.assign(record, { waitingFor: { owner: change.owner, summary: change.summary }, hasPublished: true });
+  await run.save();
+  const labels = { [CONTENT_LABEL]: 'change', [RUN_LABEL]: record.runId };
+  await store.overwrite({ name: changeSecretOf(record), labels, content: change });
+  timer.published = text;
+}
+
+export async function withdrawChange({ clients: { store } }: Pass, record: RunRecord): Promise<void> {
+  if (record.hasPublished) await store.delete(changeSecretOf(record));
+  record.hasPublished = undefined;
+}
+
+/** For a run that can go on without a person again. */
+export async function stopWaiting(pass: Pass, run: Run): Promise<void> {
+  const { record } = run;
+  if (!record.waitingFor && !record.hasPublished) return;
+  await withdrawChange(pass, record);
+  record.waitingFor = undefined;
+  await run.save();
 }

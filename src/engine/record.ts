@@ -1,8 +1,10 @@
 import { z } from 'zod';
 import { findingSchema } from '../api/finding.ts';
+import type { KarpenterUpgrade } from '../api/resource.ts';
 import type { Spec } from '../api/spec.ts';
 import { historyEntrySchema, stepStatusSchema, type HistoryEntry } from '../api/status.ts';
-import { plannedStepSchema, type PlannedStep } from '../features/step.ts';
+import { ATTACHED_POLICIES } from '../features/aws/role.ts';
+import { componentSchema, plannedStepSchema, type PlannedStep } from '../features/step.ts';
 import { canonicalJson } from '../lib/json.ts';
 import { timestampOf } from '../lib/units.ts';
 
@@ -30,7 +32,15 @@ export const runRecordSchema = z.object({
   /** Those after the open hop are a forecast: each hop is planned again just before it starts. */
   steps: z.array(runStepSchema),
   /** The hop that has passed its gate and is not verified yet, with the steps that would undo it. */
-  openHop: z.object({ version: z.string(), undo: z.array(plannedStepSchema).optional() }).optional(),
+  openHop: z
+    .object({ component: componentSchema, version: z.string(), undo: z.array(plannedStepSchema).optional() })
+    .optional(),
+  /** Set while the run cannot go on without a person: for a remedy, or for a change that `owner` must make. */
+  waitingFor: z.object({ owner: z.string().optional(), summary: z.string() }).optional(),
+  /** The Secret of a published change may exist. */
+  hasPublished: z.boolean().optional(),
+  /** What the deletion of the resource left, in words. */
+  leftBehind: z.string().optional(),
   /** Nodes that join are held too. */
   holding: z.boolean(),
   heldNodes: z.number(),
@@ -47,7 +57,31 @@ export const runRecordSchema = z.object({
 export type RunRecord = z.infer<typeof runRecordSchema>;
 export type RunStep = z.infer<typeof runStepSchema>;
 
+export const RECORD_FORMAT = 2;
+
+/** In format 1 every hop was Karpenter's, and only status knew of a published change. */
+const format1Step = z.looseObject({}).transform((step) => ({ ...step, component: 'Karpenter' }));
+const format1Schema = z
+  .looseObject({
+    steps: z.array(format1Step),
+    openHop: z.looseObject({ undo: z.array(format1Step).optional() }).optional(),
+  })
+  .transform((record): unknown => ({
+    ...record,
+    openHop: record.openHop && { ...record.openHop, component: 'Karpenter' },
+    hasPublished: true,
+  }))
+  .pipe(runRecordSchema);
+
+export function recordSchemaOf(formatVersion: number): z.ZodType<RunRecord> {
+  return formatVersion === 1 ? format1Schema : runRecordSchema;
+}
+
 const HISTORY_LENGTH = 10;
+
+export function runIdOf({ metadata }: Pick<KarpenterUpgrade, 'metadata'>, sequence: number | ''): string {
+  return `${metadata.uid.slice(0, 8)}-${sequence}`;
+}
 
 export function planningInputsOf({ aws, karpenter, nodes }: Spec): string {
   return canonicalJson({ aws, managedBy: karpenter.managedBy, replace: nodes.replace });
@@ -55,7 +89,7 @@ export function planningInputsOf({ aws, karpenter, nodes }: Spec): string {
 
 /** The names of the temporary policies that the run has attached and not removed. */
 export function temporaryPoliciesOf({ notes }: RunRecord): string[] {
-  return z.array(z.string()).catch([]).parse(notes.temporaryPolicies);
+  return ATTACHED_POLICIES.schema.catch([]).parse(notes[ATTACHED_POLICIES.key]);
 }
 
 export function pendingSteps(steps: PlannedStep[], part: RunStep['part']): RunStep[] {
@@ -75,13 +109,17 @@ export function currentStep(record: RunRecord): RunStep | undefined {
   return candidates.find(({ state }) => state !== 'Done');
 }
 
+export function isOfHop(step: RunStep, hop: RunRecord['openHop']): boolean {
+  return step.component === hop?.component && step.hop === hop.version;
+}
+
 export function stepsOfOpenHop({ steps, openHop }: RunRecord): RunStep[] {
-  return steps.filter(({ part, hop }) => part === 'hop' && hop === openHop?.version);
+  return steps.filter((step) => step.part === 'hop' && isOfHop(step, openHop));
 }
 
 /** The steps of the hops that are verified. */
 export function stepsOfFinishedHops({ steps, openHop }: RunRecord): RunStep[] {
-  return steps.filter(({ part, hop, state }) => part === 'hop' && hop !== openHop?.version && state === 'Done');
+  return steps.filter((step) => step.part === 'hop' && !isOfHop(step, openHop) && step.state === 'Done');
 }
 
 export function finishedHops(record: RunRecord): string[] {

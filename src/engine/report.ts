@@ -1,10 +1,20 @@
 import type { Finding } from '../api/finding.ts';
+import { RETRY_ANNOTATION } from '../api/resource.ts';
+import type { Spec } from '../api/spec.ts';
 import type { Phase, Status } from '../api/status.ts';
+import { resolveVersion } from '../karpenter/releases.ts';
 import { stepsOf, type Plan } from '../plan/plan.ts';
-import { currentStep, pendingSteps, temporaryPoliciesOf, type RunRecord, type RunStep } from './record.ts';
+import {
+  currentStep,
+  isRollingBack,
+  pendingSteps,
+  temporaryPoliciesOf,
+  type RunRecord,
+  type RunStep,
+} from './record.ts';
 
-/** Where a resource stands. */
-export interface Standing {
+/** The phase of a resource, and why. */
+export interface Summary {
   phase: Phase;
   /** One CamelCase word, for the conditions. */
   reason: string;
@@ -23,7 +33,7 @@ export interface Progress
 
 /** What one pass over a resource has to say, and when the next is due. */
 export interface Report {
-  standing: Standing;
+  summary: Summary;
   /** Absent to leave those parts of status as they are. */
   progress?: Progress;
   /** Absent when only a change of the resource calls for another pass. */
@@ -51,7 +61,12 @@ export function progressOfRecord(record: RunRecord): Progress {
   return { runId, ...versions, route, findings, steps, heldNodes, temporaryPolicies, history, currentStep: step?.kind };
 }
 
-export function blockedBy([first, ...others]: Finding[]): Standing | undefined {
+export function alreadyAtTarget({ targetVersion }: Spec): Summary {
+  const message = `Karpenter runs ${resolveVersion(targetVersion)} already.`;
+  return { phase: 'Succeeded', reason: 'AlreadyAtTarget', message };
+}
+
+export function blockedBy([first, ...others]: Finding[]): Summary | undefined {
   if (!first) return undefined;
   const more = others.length > 0 ? ` (${others.length} more in status.findings)` : '';
   return {
@@ -59,4 +74,45 @@ export function blockedBy([first, ...others]: Finding[]): Standing | undefined {
     reason: first.code,
     message: `${first.message} ${first.remedy.replaceAll('\n', ' ')}${more}`,
   };
+}
+
+const RETRY = `To try again, set the annotation ${RETRY_ANNOTATION} to a new value.`;
+
+/** What a record says of itself, when no step has more to say. */
+export function summaryOf(record: RunRecord): Summary {
+  const { outcome, failure = { code: 'Failed', message: '' }, currentVersion, heldNodes } = record;
+  const held =
+    heldNodes > 0 ? ` ${heldNodes} ${heldNodes === 1 ? 'node is' : 'nodes are'} still held against disruption.` : '';
+  switch (outcome) {
+    case 'Succeeded':
+      return { phase: 'Succeeded', reason: 'Succeeded', message: `Karpenter runs ${currentVersion}.` };
+    case 'Failed':
+      if (record.rollbackFailure) {
+        const message = `The rollback failed too. ${record.rollbackFailure}\nThe hop had failed with: ${failure.message}`;
+        return { phase: 'Failed', reason: 'RollbackFailed', message: `${message}\n${RETRY}${held}` };
+      }
+      return { phase: 'Failed', reason: failure.code, message: `${failure.message}\n${RETRY}${held}` };
+    case 'RolledBack':
+      return {
+        phase: 'RolledBack',
+        reason: failure.code,
+        message: `Rolled back to ${currentVersion}. ${failure.message}\n${RETRY}${held}`,
+      };
+    default:
+      return runningSummaryOf(record);
+  }
+}
+
+function runningSummaryOf(record: RunRecord): Summary {
+  const step = currentStep(record);
+  if (!step || step.state === 'Pending')
+    return { phase: 'Running', reason: 'Progressing', message: 'Checking before the next steps.' };
+  const doing = `${step.description}.${step.message ? ` ${step.message}` : ''}`;
+  return isRollingBack(record)
+    ? { phase: 'Running', reason: 'RollingBack', message: `Rolling back the hop to ${step.hop}: ${doing}` }
+    : { phase: 'Running', reason: 'Progressing', message: doing };
+}
+
+export function reportOf(record: RunRecord, againInMs?: number): Report {
+  return { summary: summaryOf(record), progress: progressOfRecord(record), againInMs };
 }

@@ -1,24 +1,42 @@
 import type { Spec } from '../api/spec.ts';
+import { hintsOf } from '../features/controller/release.ts';
 import { resolveVersion } from '../karpenter/releases.ts';
 import { timestampOf } from '../lib/units.ts';
 import type { Cluster } from '../observe/cluster.ts';
-import { stepsOf, type Plan } from '../plan/plan.ts';
-import { setFinalizer } from './finalizer.ts';
-import { closedGate, obstacleOf } from './gate.ts';
-import { openHop } from './next-hop.ts';
-import { retryTokenOf, type Pass } from './pass.ts';
-import { liftHolds } from './pause.ts';
+import { replacesAllNodes, stepsOf, type Plan } from '../plan/plan.ts';
+import { liftHolds } from './abandon.ts';
+import { closedGate, obstacleOf, waitForOtherRuns } from './gate.ts';
+import { setFinalizer, type Pass } from './pass.ts';
 import { preflight, type Preflight } from './preflight.ts';
-import { planningInputsOf, type RunRecord } from './record.ts';
-import { progressOfPlan, RECHECK_MS, runStepsOf, type Progress, type Report, type Standing } from './report.ts';
-import { reportOf } from './standing.ts';
+import {
+  currentStep,
+  endRun,
+  finishedHops,
+  planningInputsOf,
+  runIdOf,
+  stepsOfFinishedHops,
+  type RunRecord,
+} from './record.ts';
+import {
+  alreadyAtTarget,
+  progressOfPlan,
+  progressOfRecord,
+  RECHECK_MS,
+  reportOf,
+  runStepsOf,
+  type Progress,
+  type Report,
+  type Summary,
+} from './report.ts';
+import { retryTokenOf } from './state.ts';
 import type { Run } from './store.ts';
-import { waitForTurn } from './turn.ts';
+import { isHalfDone, startStep } from './transitions.ts';
 
 /** Plans, and begins a run if nothing stands in its way. Until then, only status is written. */
 export async function startRun(pass: Pass, previous: Run | undefined): Promise<Report> {
   const { clients, upgrade } = pass;
   const { spec } = upgrade;
+  if (!spec.dryRun) await close(previous);
   const target = resolveVersion(spec.targetVersion);
   const unplanned: Progress = {
     targetVersion: target,
@@ -26,32 +44,44 @@ export async function startRun(pass: Pass, previous: Run | undefined): Promise<R
     steps: undefined,
     history: previous?.record.history,
   };
-  const queued = spec.dryRun ? undefined : await waitForTurn(pass);
+  const queued = spec.dryRun ? undefined : await waitForOtherRuns(pass);
   if (queued) return { ...queued, progress: unplanned };
 
   const found = await preflight(clients, { spec, target, willRun: true });
   const progress = withPreflight(unplanned, found);
-  if (spec.dryRun) return { standing: dryRunStanding(found, spec), progress, againInMs: RECHECK_MS };
+  if (spec.dryRun) return { summary: dryRunSummary(found, spec), progress, againInMs: RECHECK_MS };
 
   const closed = closedGate(found, spec, clients.clock.now());
   if (!closed && found.plan?.hops.length) return begin(pass, previous, found.cluster, found.plan);
-  if (previous) await settlePrevious(pass, previous);
-  else await setFinalizer(pass, false);
-  const met: Standing = { phase: 'Succeeded', reason: 'AlreadyAtTarget', message: `Karpenter runs ${target} already.` };
-  return { standing: met, ...closed, progress: { ...progress, heldNodes: previous?.record.heldNodes } };
+  await settlePrevious(pass, previous, closed);
+  return {
+    summary: alreadyAtTarget(spec),
+    ...closed,
+    progress: { ...progress, heldNodes: previous?.record.heldNodes },
+  };
 }
 
-/** While no new run can start. One that failed holds on to its nodes until another takes over. */
-async function settlePrevious(pass: Pass, previous: Run): Promise<void> {
-  if (previous.record.outcome === 'Superseded') await liftHolds(pass, previous);
-  await setFinalizer(pass, previous.record.holding);
+async function close(previous: Run | undefined): Promise<void> {
+  if (!previous || previous.record.closed) return;
+  previous.record.closed = true;
+  await previous.save();
+}
+
+/** While no new run can start. One that failed, or left its hop half done, holds its nodes until another takes over. */
+async function settlePrevious(pass: Pass, previous: Run | undefined, gate: Report | undefined): Promise<void> {
+  if (!previous) return setFinalizer(pass, false);
+  const { record } = previous;
+  // Of a record that was lost, only the new plan can tell whether the hop is half done.
+  const isUnsound = record.steps.length === 0 ? gate?.summary.phase === 'Blocked' : isHalfDone(record);
+  if (record.outcome === 'Superseded' && !isUnsound) await liftHolds(pass, previous);
+  await setFinalizer(pass, record.holding);
 }
 
 function withPreflight(unplanned: Progress, { findings, plan, cluster }: Preflight): Progress {
   return { ...unplanned, findings, ...(plan && progressOfPlan(plan, cluster.install.version)) };
 }
 
-function dryRunStanding(found: Preflight, spec: Spec): Standing {
+function dryRunSummary(found: Preflight, spec: Spec): Summary {
   const { plan } = found;
   const message = plan?.hops.length
     ? `A real run would take ${stepsOf(plan).length} steps, by ${plan.route.hops.join(', ')}. Set spec.dryRun to false to start.`
@@ -62,9 +92,10 @@ function dryRunStanding(found: Preflight, spec: Spec): Standing {
 async function begin(pass: Pass, previous: Run | undefined, { install }: Cluster, plan: Plan): Promise<Report> {
   const { upgrade, clients } = pass;
   const now = clients.clock.now();
-  const sequence = (previous?.record.sequence ?? 0) + 1;
+  // Backups are named after the run, so an id is never used twice, even if the record has been deleted.
+  const sequence = (previous?.record.sequence ?? (await pass.runs.lastSequence(upgrade))) + 1;
   const record: RunRecord = {
-    runId: `${upgrade.metadata.uid.slice(0, 8)}-${sequence}`,
+    runId: runIdOf(upgrade, sequence),
     sequence,
     requestedVersion: upgrade.spec.targetVersion,
     fromVersion: plan.route.from,
@@ -89,4 +120,64 @@ async function begin(pass: Pass, previous: Run | undefined, { install }: Cluster
   await pass.runs.begin(upgrade, record);
   pass.log.info({ run: record.runId, route: record.route }, 'Started a run');
   return reportOf(record, 0);
+}
+
+/** Plans the rest of the route from the world as it is now, since days may have passed, and opens the hop if it may. */
+export async function openNextHop(pass: Pass, run: Run): Promise<Report> {
+  const { clients, upgrade } = pass;
+  const { record } = run;
+  const finished = finishedHops(record);
+  const spec = { ...upgrade.spec, karpenter: hintsOf({ spec: upgrade.spec, install: record.install }) };
+  const risksTaken = record.findings.filter(({ accepted, hop }) => accepted && finished.includes(hop ?? ''));
+  const found = await preflight(clients, {
+    spec,
+    target: record.targetVersion,
+    risksTaken,
+    verifiedVersion: finished.at(-1),
+    startedFrom: record.fromVersion,
+    willRun: true,
+  });
+  const now = clients.clock.now();
+
+  const closed = closedGate(found, spec, now, finished);
+  if (closed || !found.plan) {
+    await liftHolds(pass, run);
+    const shown = found.plan?.hops.length ? withPlan(record, found.plan) : { ...record, findings: found.findings };
+    return { ...reportOf(record), ...closed, progress: { ...progressOfRecord(shown), currentStep: undefined } };
+  }
+  if (finished.includes(found.plan.route.hops[0] ?? '')) refuseToRepeat(record, found.plan, now);
+  else
+    openHop(
+      Object.assign(record, withPlan(record, found.plan), { plannedFor: planningInputsOf(spec) }),
+      found.plan,
+      now,
+    );
+  await run.save();
+  return reportOf(record, 0);
+}
+
+function withPlan(record: RunRecord, plan: Plan): RunRecord {
+  return {
+    ...record,
+    route: [...new Set([...finishedHops(record), ...plan.route.hops])],
+    // The spec may have asked for it since the run began, and it must not be done again afterwards.
+    replacesAllNodes: record.replacesAllNodes || replacesAllNodes(plan),
+    findings: plan.findings,
+    steps: [...stepsOfFinishedHops(record), ...runStepsOf(plan)],
+  };
+}
+
+function openHop(record: RunRecord, { hops: [hop] }: Plan, now: Date): void {
+  const step = currentStep(record);
+  if (!hop || !step) return endRun(record, 'Succeeded', now);
+  record.openHop = { component: hop.component, version: hop.version, undo: hop.undo };
+  startStep(record, step, now);
+}
+
+/** Someone has undone a hop of this run. Doing it again would start a fight. */
+function refuseToRepeat(record: RunRecord, { route }: Plan, now: Date): void {
+  const message = `The hop to ${route.hops[0]} was verified, but something else has since changed Karpenter or its CRDs back; it runs ${route.from}. Stop whatever else manages it, or set spec.karpenter.managedBy: External.`;
+  record.currentVersion = route.from;
+  record.failure = { code: 'HopUndone', message };
+  endRun(record, 'Failed', now);
 }

@@ -6,9 +6,14 @@ import type { Spec } from '../api/spec.ts';
 import { STAGES, type Stage } from '../api/status.ts';
 import type { Clients } from '../clients/index.ts';
 
+/** What a hop moves. A version means nothing without it. */
+export const componentSchema = z.enum(['Karpenter']);
+
 /** A step as plain data, so that a plan can be stored and resumed by another process. */
 export const plannedStepSchema = z.object({
   kind: z.string(),
+  component: componentSchema,
+  /** The version that the hop takes the component to. */
   hop: z.string(),
   stage: z.enum(STAGES),
   description: z.string(),
@@ -151,6 +156,7 @@ export function defineStep<const Kind extends string, Args>(definition: StepDefi
     inspect: async (storedArgs, context) => definition.inspect(definition.args.parse(storedArgs), context),
     plan: (hop, args) => ({
       kind,
+      component: 'Karpenter',
       hop,
       stage: stage ?? (hop.startsWith('0.') ? 'PatchHopComplete' : 'V1HopComplete'),
       description: definition.describe(args),

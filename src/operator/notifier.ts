@@ -15,6 +15,8 @@ const CLOSE_GRACE_MS = 3000;
 export interface Notifier {
   /** Posts in the background if the phase differs from `previous`. It never throws or waits. */
   phaseChanged(upgrade: KarpenterUpgrade, previous: Phase | undefined): void;
+  /** Posts a warning that no change of phase will carry, in the same way. */
+  warned(upgrade: KarpenterUpgrade, message: string): void;
   /** Gives queued posts a few seconds, then drops them. */
   close(): Promise<void>;
 }
@@ -42,14 +44,23 @@ export function createNotifier(log: Pick<Logger, 'warn'>, env: NodeJS.ProcessEnv
     queued -= 1;
   };
 
+  const enqueue = (upgrade: KarpenterUpgrade, headline: string, message: string | undefined): void => {
+    if (!url) return;
+    if (queued >= MAX_QUEUED) return log.warn('Dropped a notification: the webhook does not keep up');
+    const lines = [
+      `${subjectOf(upgrade, env.KARPENTER_UPGRADE_WEBHOOK_CLUSTER)} ${headline}`,
+      message?.slice(0, MAX_MESSAGE_LENGTH),
+    ];
+    queued += 1;
+    last = last.then(() => post(url, escapeForSlack(lines.filter(Boolean).join('\n'))));
+  };
+
   return {
     phaseChanged(upgrade, previous) {
-      if (!url || !upgrade.status.phase || upgrade.status.phase === previous) return;
-      if (queued >= MAX_QUEUED) return log.warn('Dropped a notification: the webhook does not keep up');
-      const text = textOf(upgrade, previous, env.KARPENTER_UPGRADE_WEBHOOK_CLUSTER);
-      queued += 1;
-      last = last.then(() => post(url, text));
+      const { phase, message } = upgrade.status;
+      if (phase && phase !== previous) enqueue(upgrade, `is ${phase}${previous ? `, was ${previous}` : ''}.`, message);
     },
+    warned: (upgrade, message) => enqueue(upgrade, 'has a warning.', message),
     async close() {
       await Promise.race([last, setTimeout(CLOSE_GRACE_MS, undefined, { signal: stop.signal })]);
       stop.abort();
@@ -68,12 +79,10 @@ function webhookUrlIn(env: NodeJS.ProcessEnv): URL | undefined {
   throw new Problem({ code: 'BadWebhook', object: URL_VARIABLE, cause, remedy: 'Correct it, or unset it' });
 }
 
-function textOf({ metadata, spec, status }: KarpenterUpgrade, previous?: Phase, cluster?: string): string {
+function subjectOf({ metadata, spec, status }: KarpenterUpgrade, cluster?: string): string {
   const where = cluster || spec.aws.clusterName;
   const versions = [status.fromVersion, status.targetVersion ?? spec.targetVersion].filter(Boolean).join(' to ');
-  const subject = `KarpenterUpgrade ${metadata.name}${where ? ` in ${where}` : ''} (${versions})`;
-  const headline = `${subject} is ${status.phase}${previous ? `, was ${previous}` : ''}.`;
-  return escapeForSlack([headline, status.message?.slice(0, MAX_MESSAGE_LENGTH)].filter(Boolean).join('\n'));
+  return `KarpenterUpgrade ${metadata.name}${where ? ` in ${where}` : ''} (${versions})`;
 }
 
 /** Slack reads `<…>` as a link or a mention, such as `<!channel>`. */

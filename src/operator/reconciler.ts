@@ -4,16 +4,17 @@ import { isTransient, messageOf, Problem } from '../api/problem.ts';
 import { API_VERSION, karpenterUpgradeSchema, KIND, UPGRADES, type KarpenterUpgrade } from '../api/resource.ts';
 import type { Clients } from '../clients/index.ts';
 import { hasStatus } from '../clients/kube/errors.ts';
-import { decide } from '../engine/decide.ts';
-import { happeningsBetween, recordEvent } from '../engine/events.ts';
+import { reconcileOnce } from '../engine/actions.ts';
 import type { Pass } from '../engine/pass.ts';
-import type { Report, Standing } from '../engine/report.ts';
+import type { Report, Summary } from '../engine/report.ts';
 import { StepTimer } from '../engine/step-timer.ts';
 import { RunStore } from '../engine/store.ts';
 import { sameJson } from '../lib/json.ts';
+import { eventsBetween, recordEvent, type UpgradeEvent } from './events.ts';
 import type { Metrics } from './metrics.ts';
+import { otherOperatorFor } from './namespaces.ts';
 import type { Notifier } from './notifier.ts';
-import { statusOf } from './status.ts';
+import { statusOf, wasAtTarget } from './status.ts';
 
 export interface Observers {
   log: Logger;
@@ -21,12 +22,20 @@ export interface Observers {
   notifier: Notifier;
 }
 
+/** The engine is given the resource without its status. */
+type StatusPass = Pass & { upgrade: KarpenterUpgrade };
+
+const PLANNING: Summary = { phase: 'Pending', reason: 'Planning', message: 'Looking at the cluster and the route.' };
+const OTHER_OPERATOR_RECHECK_MS = 5000;
+
 /** Reads a resource afresh, has the next thing done for it, and tells of the result. Watch events are never trusted. */
 export class Reconciler {
   private readonly clients: Clients;
   private readonly observers: Observers;
   private readonly runs: RunStore;
   private readonly timers = new Map<string, StepTimer>();
+  /** The namespace whose operator has a resource, so that the log says it once. */
+  private readonly yielded = new Map<string, string>();
 
   constructor(clients: Clients, observers: Observers) {
     this.clients = clients;
@@ -37,7 +46,15 @@ export class Reconciler {
   /** Returns when the next pass is due, if one is. */
   async reconcile(name: string): Promise<number | undefined> {
     const pass = await this.beginPass(name);
-    const report = pass && (await decide(pass).catch((error: unknown) => this.explain(pass, error)));
+    const other = pass && (await otherOperatorFor(pass));
+    if (other) {
+      if (this.yielded.get(name) !== other) pass.log.warn(`The operator in namespace ${other} acts on this resource`);
+      this.yielded.set(name, other);
+      this.observers.metrics.forget(name);
+      return OTHER_OPERATOR_RECHECK_MS;
+    }
+    this.yielded.delete(name);
+    const report = pass && (await this.act(pass).catch((error: unknown) => this.explain(pass, error)));
     if (!pass || !report) {
       this.observers.metrics.forget(name);
       this.timers.delete(name);
@@ -48,7 +65,14 @@ export class Reconciler {
     return report.againInMs;
   }
 
-  private async beginPass(name: string): Promise<Pass | undefined> {
+  /** Preflight takes a while, and a new resource should show at once that it has been seen. */
+  private async act(pass: StatusPass): Promise<Report | undefined> {
+    const { metadata, spec, status } = pass.upgrade;
+    const isNew = status.phase === undefined && !spec.suspend && !metadata.deletionTimestamp;
+    return isNew ? { summary: PLANNING, againInMs: 0 } : reconcileOnce(pass);
+  }
+
+  private async beginPass(name: string): Promise<StatusPass | undefined> {
     const { clients, runs } = this;
     const all = await clients.kube.list(UPGRADES, z.looseObject({ metadata: z.looseObject({ name: z.string() }) }));
     const found = all.find(({ metadata }) => metadata.name === name);
@@ -59,34 +83,36 @@ export class Reconciler {
     );
     const timer = this.timers.get(name) ?? new StepTimer(clients.clock);
     this.timers.set(name, timer);
-    return {
-      upgrade: karpenterUpgradeSchema.parse(found),
-      others,
-      clients,
-      runs,
-      timer,
-      log: this.observers.log.child({ name }),
+    const upgrade = karpenterUpgradeSchema.parse(found);
+    const log = this.observers.log.child({ name });
+    const warn = (reason: string, message: string): Promise<void> => {
+      log.warn(message);
+      this.observers.notifier.warned(upgrade, message);
+      return this.record(upgrade, { type: 'Warning', reason, message });
     };
+    const rivals = others.map((other) => ({ upgrade: other, wasAtTarget: wasAtTarget(other) }));
+    return { upgrade, wasAtTarget: wasAtTarget(upgrade), others: rivals, clients, runs, timer, log, warn };
   }
 
   /** Puts an error outside any step into status, where the user looks, and then lets the queue back off. */
-  private async explain(pass: Pass, error: unknown): Promise<never> {
+  private async explain(pass: StatusPass, error: unknown): Promise<never> {
     if (!this.clients.signal.aborted && !hasStatus(error, 0, 409)) {
       const reason = error instanceof Problem ? error.details.code : 'InternalError';
-      const retrying = pass.upgrade.status.phase === 'Running' ? 'Running' : 'Pending';
-      const standing: Standing = isTransient(error)
+      // A brief outage is no news, so it leaves the phase of a run that is under way as it is.
+      const retrying = (['Running', 'Waiting'] as const).find((one) => one === pass.upgrade.status.phase) ?? 'Pending';
+      const summary: Summary = isTransient(error)
         ? { phase: retrying, reason, message: `Trying again after: ${messageOf(error)}` }
         : { phase: 'Blocked', reason, message: messageOf(error) };
       const { observedGeneration, phase } = pass.upgrade.status;
       const isAtRest =
         observedGeneration === pass.upgrade.metadata.generation &&
         ['Succeeded', 'Failed', 'RolledBack'].includes(phase ?? '');
-      if (!isAtRest) await this.publish(pass, { standing }).catch(() => undefined);
+      if (!isAtRest) await this.publish(pass, { summary }).catch(() => undefined);
     }
     throw error;
   }
 
-  private async publish({ upgrade, log }: Pass, report: Report): Promise<void> {
+  private async publish({ upgrade, log }: StatusPass, report: Report): Promise<void> {
     const { kube, clock } = this.clients;
     const status = statusOf(upgrade, report, clock.now());
     const updated: KarpenterUpgrade = { ...upgrade, status };
@@ -99,10 +125,14 @@ export class Reconciler {
     if (status.phase !== upgrade.status.phase) log.info({ phase: status.phase }, status.message);
     this.observers.notifier.phaseChanged(updated, upgrade.status.phase);
     // A dry run writes its status and nothing else.
-    for (const happening of upgrade.spec.dryRun ? [] : happeningsBetween(upgrade.status, status)) {
-      await recordEvent(kube.with({ retries: 0 }), upgrade, happening, clock.now()).catch((error: unknown) =>
-        log.warn(`Could not record an Event: ${messageOf(error)}`),
-      );
-    }
+    for (const event of upgrade.spec.dryRun ? [] : eventsBetween(upgrade.status, status))
+      await this.record(upgrade, event);
+  }
+
+  private async record(upgrade: KarpenterUpgrade, event: UpgradeEvent): Promise<void> {
+    const { kube, clock } = this.clients;
+    await recordEvent(kube.with({ retries: 0 }), upgrade, event, clock.now()).catch((error: unknown) =>
+      this.observers.log.warn({ name: upgrade.metadata.name }, `Could not record an Event: ${messageOf(error)}`),
+    );
   }
 }

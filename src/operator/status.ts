@@ -1,8 +1,8 @@
 import type { KarpenterUpgrade } from '../api/resource.ts';
 import { STAGES, type Condition, type Phase, type Stage, type Status, type StepStatus } from '../api/status.ts';
-import { retryTokenOf } from '../engine/pass.ts';
+import { retryTokenOf } from '../engine/state.ts';
 import type { RunStep } from '../engine/record.ts';
-import type { Progress, Report, Standing } from '../engine/report.ts';
+import type { Progress, Report, Summary } from '../engine/report.ts';
 import { timestampOf } from '../lib/units.ts';
 
 type Verdict = Pick<Condition, 'type' | 'status' | 'reason' | 'message'>;
@@ -17,11 +17,11 @@ const TRUE_IN: Record<string, Phase[]> = {
   Stalled: ['Blocked', 'Failed', 'RolledBack'],
 };
 
-export function statusOf(upgrade: KarpenterUpgrade, { standing, progress }: Report, now: Date): Status {
+export function statusOf(upgrade: KarpenterUpgrade, { summary, progress }: Report, now: Date): Status {
   const { metadata, spec, status: before } = upgrade;
   const verdicts = [
-    ...summaryVerdicts(standing),
-    ...STAGES.map((stage) => stageVerdict(stage, standing, progress, before)),
+    ...summaryVerdicts(summary),
+    ...STAGES.map((stage) => stageVerdict(stage, summary, progress, before)),
   ];
   const conditions = verdicts.map((verdict): Condition => {
     const previous = before.conditions?.find(({ type, status }) => type === verdict.type && status === verdict.status);
@@ -33,10 +33,21 @@ export function statusOf(upgrade: KarpenterUpgrade, { standing, progress }: Repo
       ? { ...fieldsOf(progress), requestedVersion: spec.targetVersion, lastHandledRetry: retryTokenOf(upgrade) }
       : before),
     observedGeneration: metadata.generation,
-    phase: standing.phase,
-    message: cut(standing.message),
+    phase: summary.phase,
+    message: cut(summary.message),
     conditions,
   };
+}
+
+/**
+ * A target that is met succeeds with no write but this status, so nothing else can say that the request is answered.
+ * It is the one fact that is read back: without it, a restart would undo a change that someone has since made by hand.
+ */
+export function wasAtTarget(upgrade: KarpenterUpgrade): boolean {
+  const { spec, status } = upgrade;
+  const isSameRequest =
+    status.requestedVersion === spec.targetVersion && status.lastHandledRetry === retryTokenOf(upgrade);
+  return status.phase === 'Succeeded' && status.runId === undefined && isSameRequest && spec.nodes.replace !== 'All';
 }
 
 function fieldsOf({ steps, findings, ...rest }: Progress): Partial<Status> {
@@ -62,7 +73,7 @@ function stepStatusOf({
   return { name: kind, hop, description, reversible, state, message: message && cut(message), startedAt, finishedAt };
 }
 
-function summaryVerdicts({ phase, reason, message }: Standing): Verdict[] {
+function summaryVerdicts({ phase, reason, message }: Summary): Verdict[] {
   return Object.entries(TRUE_IN).map(([type, phases]) => {
     const holds = phases.includes(phase);
     return holds || type === 'Ready'
@@ -71,11 +82,11 @@ function summaryVerdicts({ phase, reason, message }: Standing): Verdict[] {
   });
 }
 
-function stageVerdict(type: Stage, standing: Standing, progress: Progress | undefined, before: Status): Verdict {
+function stageVerdict(type: Stage, summary: Summary, progress: Progress | undefined, before: Status): Verdict {
   const unknown: Verdict = { type, status: 'Unknown', reason: 'NotPlanned', message: 'There is no plan yet.' };
   if (!progress) return before.conditions?.find((condition) => condition.type === type) ?? unknown;
-  if (type === 'PreflightPassed' && standing.phase === 'Blocked') {
-    return { type, status: 'False', reason: standing.reason, message: standing.message };
+  if (type === 'PreflightPassed' && summary.phase === 'Blocked') {
+    return { type, status: 'False', reason: summary.reason, message: summary.message };
   }
   if (!progress.steps) return unknown;
   if (type === 'PreflightPassed')

@@ -4,6 +4,7 @@ import { planAws } from '../features/aws/planning/index.ts';
 import type { AwsPlan } from '../features/aws/planning/types.ts';
 import type { PlanContext } from '../features/check.ts';
 import { CHECKS } from '../features/checks.ts';
+import { isReplacementOfAll } from '../features/nodes/replace/replace-nodes.ts';
 import { releaseNodes } from '../features/nodes/release-nodes.ts';
 import type { RegisteredStep } from '../features/catalogue.ts';
 import { sweepProbe } from '../features/verify/sweep-probe.ts';
@@ -16,6 +17,7 @@ import { stepsOfHop } from './hop-steps.ts';
 import { stepsToUndoHop } from './undo-steps.ts';
 
 export interface HopPlan extends RightsChange {
+  component: RegisteredStep['component'];
   from: string;
   version: string;
   steps: RegisteredStep[];
@@ -37,6 +39,10 @@ export interface Plan {
 
 export function stepsOf({ hops, finishing }: Plan): RegisteredStep[] {
   return [...hops.flatMap(({ steps }) => steps), ...finishing];
+}
+
+export function replacesAllNodes(plan: Plan): boolean {
+  return stepsOf(plan).some(isReplacementOfAll);
 }
 
 /** A plan that stops at its findings. */
@@ -68,6 +74,7 @@ export function makePlan(context: PlanContext, awsFiles: Record<string, string>)
 
 function planHop(context: PlanContext, hop: HopInput, { rightsAdded, rightsRemoved }: RightsChange): HopPlan {
   return {
+    component: 'Karpenter',
     from: hop.from,
     version: hop.to,
     steps: stepsOfHop(context, hop),

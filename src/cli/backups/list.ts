@@ -1,5 +1,12 @@
 import { RUN_LABEL } from '../../api/resource.ts';
-import { BACKUP_VERSION_LABEL, backupName, objectsOfBackup, readBackup, type Backup } from '../../clients/backups.ts';
+import {
+  BACKUP_VERSION_LABEL,
+  backupName,
+  FIRST_BACKUP_SUFFIX,
+  objectsOfBackup,
+  readBackup,
+  type Backup,
+} from '../../clients/backups.ts';
 import { CONTENT_LABEL, type SecretStore } from '../../clients/secret-store.ts';
 import type { JsonObject } from '../../lib/json.ts';
 
@@ -25,7 +32,7 @@ export async function listBackups(store: SecretStore): Promise<BackupEntry[]> {
   const entries = secrets.map(({ name: secret, labels, creationTimestamp: takenAt }) => {
     const [runId = '', version = ''] = [labels[RUN_LABEL], labels[BACKUP_VERSION_LABEL]];
     const hop = secret.slice(backupName(runId, '').length);
-    return { name: `${runId}-${hop}`, secret, runId, version, hop, takenAt };
+    return { name: `${runId}-${hop}`, secret, runId, version, hop: hop.replace(FIRST_BACKUP_SUFFIX, ''), takenAt };
   });
   return entries.sort((a, b) => b.takenAt.localeCompare(a.takenAt));
 }

@@ -20,7 +20,15 @@ function outline(
   description: string,
 ): RegisteredStep {
   const reversible = kind.kind !== updateStack.kind;
-  return { kind: kind.kind, hop, stage: kind.stage ?? 'IAMAttached', description, reversible, args: undefined };
+  return {
+    kind: kind.kind,
+    component: 'Karpenter',
+    hop,
+    stage: kind.stage ?? 'IAMAttached',
+    description,
+    reversible,
+    args: undefined,
+  };
 }
 
 export function assumedAttachSteps({ from, to }: Hop, owner: Owner): RegisteredStep[] {

@@ -1,36 +1,8 @@
 import { describe, expect, test } from '@jest/globals';
-import { currentStep, pendingSteps, type RunRecord } from '../../../src/engine/record.ts';
+import { currentStep } from '../../../src/engine/record.ts';
 import { StepTimer } from '../../../src/engine/step-timer.ts';
-import { finishStep, isAtGate, isAtSafePoint, reopenStaleCheck, startStep } from '../../../src/engine/transitions.ts';
-import { backUp } from '../../../src/features/backup/back-up.ts';
-import { upgradeController } from '../../../src/features/controller/upgrade-controller.ts';
-import { verifyRollout } from '../../../src/features/controller/verify-rollout.ts';
-import { applyCrds } from '../../../src/features/crds/apply-crds.ts';
-import { checkExpiry } from '../../../src/features/nodes/check-expiry.ts';
-import { soak } from '../../../src/features/verify/soak.ts';
-import { verifyObjects } from '../../../src/features/verify/verify-objects.ts';
-
-const START = new Date('2026-01-01T00:00:00Z');
-const later = (minutes: number) => new Date(START.getTime() + minutes * 60_000);
-
-/** A run in its hop to 1.0.14, with one more hop ahead, that has come to the step of that kind. */
-function runAt(kind: string): RunRecord {
-  const version = '1.0.14';
-  const steps = [
-    backUp.plan(version, { version: '0.37.8', awsFiles: {} }),
-    checkExpiry.plan(version, {}),
-    applyCrds.plan(version, { version, digest: '', release: { name: 'karpenter-crd', namespace: 'karpenter' } }),
-    upgradeController.plan(version, { version, digest: '', isTarget: false }),
-    verifyRollout.plan(version, { version }),
-    verifyObjects.plan(version, { version }),
-    soak.plan(version, { duration: '1m' }),
-    backUp.plan('1.1.10', { version, awsFiles: {} }),
-  ];
-  const record = { steps: pendingSteps(steps, 'hop'), openHop: { version }, currentVersion: '0.37.8' } as RunRecord;
-  startStep(record, record.steps[0]!, START);
-  while (currentStep(record)!.kind !== kind) finishStep(record, currentStep(record)!, undefined, START);
-  return record;
-}
+import { expiredStep, finishStep, isAtGate, isAtSafePoint } from '../../../src/engine/transitions.ts';
+import { later, runAt, START } from './runs.ts';
 
 test.each([
   ['BackUp', true],
@@ -58,8 +30,7 @@ test.each([
   ['VerifyObjects', 61, 'VerifyObjects'],
 ])('a run paused at %s for %d minutes goes on with %s', (kind, minutes, expected) => {
   const record = runAt(kind);
-  reopenStaleCheck(record, later(minutes));
-  expect(currentStep(record)!.kind).toBe(expected);
+  expect((expiredStep(record, later(minutes)) ?? currentStep(record))!.kind).toBe(expected);
 });
 
 describe('time without progress', () => {

@@ -5,7 +5,7 @@ import type { KubeClient } from '../clients/kube/client.ts';
 import { EVENTS } from '../clients/kube/resources.ts';
 import { timestampOf } from '../lib/units.ts';
 
-export interface Happening {
+export interface UpgradeEvent {
   type: 'Normal' | 'Warning';
   reason: string;
   message: string;
@@ -16,24 +16,24 @@ const LONGEST_MESSAGE = 1000;
 const EVENT_NAMESPACE = 'default';
 
 /** What changed between two statuses that is worth an Event: a step that ended, and a new phase. */
-export function happeningsBetween(before: Status, after: Status): Happening[] {
+export function eventsBetween(before: Status, after: Status): UpgradeEvent[] {
   const earlier = before.runId === after.runId ? (before.steps ?? []) : [];
-  const happenings = (after.steps ?? []).flatMap(({ name, hop, state, description, message }, index): Happening[] => {
+  const events = (after.steps ?? []).flatMap(({ name, hop, state, description, message }, index): UpgradeEvent[] => {
     if (earlier[index]?.state === state) return [];
     if (state === 'Failed') return [{ type: 'Warning', reason: `${name}Failed`, message: `${hop}: ${message}` }];
     return state === 'Done' ? [{ type: 'Normal', reason: name, message: `${hop}: ${description}` }] : [];
   });
   if (after.phase !== before.phase && after.phase) {
     const isStalled = after.conditions?.some(({ type, status }) => type === 'Stalled' && status === 'True');
-    happenings.push({ type: isStalled ? 'Warning' : 'Normal', reason: after.phase, message: after.message ?? '' });
+    events.push({ type: isStalled ? 'Warning' : 'Normal', reason: after.phase, message: after.message ?? '' });
   }
-  return happenings;
+  return events;
 }
 
 export function recordEvent(
   kube: KubeClient,
   { metadata }: KarpenterUpgrade,
-  happening: Happening,
+  event: UpgradeEvent,
   now: Date,
 ): Promise<unknown> {
   return kube.create(
@@ -41,8 +41,8 @@ export function recordEvent(
     {
       metadata: { name: `karpenter-upgrade.${now.getTime().toString(16)}-${randomUUID().slice(0, 8)}` },
       involvedObject: { apiVersion: API_VERSION, kind: KIND, name: metadata.name, uid: metadata.uid },
-      ...happening,
-      message: happening.message.slice(0, LONGEST_MESSAGE),
+      ...event,
+      message: event.message.slice(0, LONGEST_MESSAGE),
       source: { component: 'karpenter-upgrade' },
       firstTimestamp: timestampOf(now),
       lastTimestamp: timestampOf(now),
