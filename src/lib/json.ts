@@ -5,8 +5,11 @@ export function isObject(value: unknown): value is JsonObject {
 }
 
 /** The value at a path, or undefined where the path ends early. */
-export function valueAt(root: unknown, path: readonly string[]): unknown {
-  return path.reduce((value, key) => (isObject(value) && Object.hasOwn(value, key) ? value[key] : undefined), root);
+export function valueAt(root: unknown, path: readonly (string | number)[]): unknown {
+  return path.reduce((value, step) => {
+    if (Array.isArray(value)) return typeof step === 'number' ? (value[step] as unknown) : undefined;
+    return isObject(value) && Object.hasOwn(value, step) ? value[step] : undefined;
+  }, root);
 }
 
 /** JSON with sorted keys, so that equal data gives equal text. */
