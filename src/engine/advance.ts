@@ -92,7 +92,7 @@ async function inspectAndAct(stepRun: StepRun): Promise<Report> {
   }
 }
 
-async function finish({ pass, run, step, context }: StepRun, note: string | undefined): Promise<Report> {
+async function finish({ run, step, context }: StepRun, note: string | undefined): Promise<Report> {
   const { record } = run;
   if (stepOfKind(step.kind).hold) record.heldNodes = (await listHeldNodes(context.kube)).length;
   finishStep(record, step, note, context.clock.now());
