@@ -16,6 +16,8 @@ const TOKEN_SECONDS = 24 * 3600;
 export const OPERATOR_USER = `system:serviceaccount:${OPERATOR_NAMESPACE}:${NAME}`;
 
 export interface OperatorOptions {
+  /** The checkout whose build runs, for an earlier release. */
+  checkout?: string;
   args?: string[];
   env?: Record<string, string>;
   /** Another way to the API server, such as a proxy that injects faults. */
@@ -32,7 +34,12 @@ export async function startOperator(sandbox: ControlPlane, options: OperatorOpti
   const kubeconfig = join(layoutOf(sandbox.dir).run, `operator-${randomUUID()}.kubeconfig`);
   writeKubeconfig(kubeconfig, { ...sandbox.api, ...options.api, token: await tokens.get(sandbox.dir)! });
 
-  const command = [join(PROJECT_ROOT, 'bin', 'karpenter-upgrade.js'), 'operator', '--namespace', OPERATOR_NAMESPACE];
+  const command = [
+    join(options.checkout ?? PROJECT_ROOT, 'bin', 'karpenter-upgrade.js'),
+    'operator',
+    '--namespace',
+    OPERATOR_NAMESPACE,
+  ];
   const tether = ['--import', join(PROJECT_ROOT, 'test', 'support', 'end-with-parent.js')];
   const ports = ['--health-port', '0', '--metrics-port', '0'];
   const child = spawn(process.execPath, [...tether, ...command, ...ports, ...(options.args ?? [])], {
