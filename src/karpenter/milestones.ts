@@ -1,4 +1,5 @@
 import semver from 'semver';
+import { CAPACITY_BLOCK_PANIC } from './release-notes.ts';
 
 /** Behaviour that a check asks about, and the releases that have it, as a semver range. */
 const MILESTONES = {
@@ -9,6 +10,10 @@ const MILESTONES = {
   registrationTaintRequired: '1.0.0 - 1.0.8 || 1.1.0 - 1.1.3 || 1.2.0 - 1.2.1',
   /** associatePublicIPAddress is no longer set to false on private subnets. */
   publicIpLeftUnset: '>=1.0',
+  /** On AL2023, the NodeConfig that Karpenter writes is merged after the user's. */
+  ownNodeConfigWins: '>=1.0',
+  /** The controller panics on a selected reservation that EC2 does not mark as interruptible or not. */
+  capacityBlockPanic: CAPACITY_BLOCK_PANIC,
   bottlerocketRaid: '>=1.1',
 } as const;
 

@@ -3,6 +3,7 @@ import type { Spec } from '../../api/spec.ts';
 import { stepStatusSchema, type StepStatus } from '../../api/status.ts';
 import type { PlannedStep } from '../../features/step.ts';
 import type { StackChange } from '../../karpenter/iam/stack-changes.ts';
+import { notesCrossed } from '../../karpenter/release-notes.ts';
 import { reasonToStop } from '../../karpenter/routes.ts';
 import type { ValuesDiff } from '../../karpenter/values/index.ts';
 import type { Outline } from '../../plan/assumed/outline.ts';
@@ -21,6 +22,17 @@ export interface NodeForecast {
   names: string[];
 }
 
+/** Something that will be different after a hop, and that no step sees to. */
+export interface NoteReport {
+  release: string;
+  text: string;
+  details?: readonly string[];
+  /** The findings that would say whether it applies, had a cluster been read. */
+  unchecked?: readonly string[];
+  /** The hop goes back to before that release. */
+  undone?: true;
+}
+
 /** What is absent was not looked at. */
 export interface HopReport extends PartReport {
   from: string;
@@ -31,6 +43,7 @@ export interface HopReport extends PartReport {
   rightsAdded?: string[];
   rightsRemoved?: string[];
   nodes?: NodeForecast[];
+  notes: NoteReport[];
   rollsBack: boolean;
 }
 
@@ -57,9 +70,11 @@ export interface PlanReport {
 
 type PlanOutline = Outline & Pick<Plan, 'route' | 'findings'>;
 
-/** The part of a report that needs neither a cluster nor a chart. */
-export function reportOfOutline(plan: PlanOutline, spec: Spec, blocked: boolean): PlanReport {
+/** The part of a report that needs neither a cluster nor a chart. `assumption` says that no cluster was read. */
+export function reportOfOutline(plan: PlanOutline, spec: Spec, blocked: boolean, assumption?: string): PlanReport {
   const { route, findings, hops, finishing } = plan;
+  const isShown = ({ unchecked, undone }: NoteReport): boolean =>
+    !unchecked || (assumption !== undefined && !undone && !findings.some(({ code }) => unchecked.includes(code)));
   const steps = [...hops.flatMap((hop) => hop.steps), ...finishing];
   return {
     from: route.from,
@@ -67,17 +82,25 @@ export function reportOfOutline(plan: PlanOutline, spec: Spec, blocked: boolean)
     route: route.hops,
     blocked,
     approvedUpTo: spec.approvedUpTo,
+    assumption,
     findings,
     steps: steps.map((step) => stepStatusSchema.parse({ ...step, name: step.kind, state: 'Pending' })),
     hops: hops.map(({ from, version, steps, undo }) => ({
       from,
       version,
       reasonToStop: version === route.target ? undefined : reasonToStop(version),
+      notes: notesOfHop(from, version).filter(isShown),
       rollsBack: undo !== undefined && spec.onFailure === 'Rollback',
       ...partReportOf(steps),
     })),
     finish: partReportOf(finishing),
   };
+}
+
+function notesOfHop(from: string, to: string): NoteReport[] {
+  return notesCrossed(from, to).flatMap(({ note: { since, text, details, steps, findings }, undone }) =>
+    steps ? [] : { release: since, text, details, unchecked: findings, ...(undone && { undone }) },
+  );
 }
 
 export function reportWithoutPlan(target: string, findings: Finding[]): PlanReport {

@@ -47,10 +47,8 @@ export async function planWithoutCluster(question: Question, options: unknown): 
   const route = routeOf(from, resolveVersion(spec.targetVersion));
   const findings = findingsWithoutCluster({ route, kubernetes, acceptRisks: spec.acceptRisks });
   const blocked = obstaclesAhead(findings, route.direction, spec).length > 0;
-  const report = withReplacements({
-    ...reportOfOutline({ route, findings, ...outlinePlan(route, spec, new Date()) }, spec, blocked),
-    assumption: assumptionAbout(from),
-  });
+  const outline = { route, findings, ...outlinePlan(route, spec, new Date()) };
+  const report = withReplacements(reportOfOutline(outline, spec, blocked, assumptionAbout(from)));
   const templates = await templatesAtHand(route.hops.length > 0 ? [from, ...route.hops] : [], options);
   if (templates.size === 0) return report;
   try {

@@ -1,8 +1,8 @@
 import type { StepStatus } from '../../api/status.ts';
 import { printableCopy } from '../output.ts';
-import { partsOf, type PlanReport } from '../planning/report.ts';
+import { partsOf, type NoteReport, type PlanReport } from '../planning/report.ts';
 import { factsMarkdown, factsText, findingsMarkdown, findingsText, type Fact } from './facts.ts';
-import { escaped, section, table } from './markdown.ts';
+import { bullets, escaped, section, table } from './markdown.ts';
 import { factsOfFinish, factsOfHop, hopTitleOf, overviewOf, titleOf, verdictOf } from './plan-facts.ts';
 import { hanging, paragraphs, type Style } from './style.ts';
 
@@ -19,7 +19,13 @@ export function planText(given: PlanReport, style: Style): string[] {
   ];
   return paragraphs(
     block(titleOf(report), overviewOf(report)),
-    ...report.hops.map((hop, index, all) => block(hopTitleOf(hop, index, all), factsOfHop(hop), parts.hops[index])),
+    ...report.hops.flatMap((hop, index, all) => [
+      block(hopTitleOf(hop, index, all), factsOfHop(hop), parts.hops[index]),
+      ...noteGroupsOf(hop.notes).map(([title, notes]) => [
+        `  ${title}:`,
+        ...notes.flatMap((note) => noteText(note, style)),
+      ]),
+    ]),
     parts.finish.length > 0 ? block('After the last hop', factsOfFinish(report), parts.finish) : [],
     findingsText(report.findings, style),
     report.caveat && report.hops.length > 0 ? hanging('Note: ', report.caveat, style) : [],
@@ -30,6 +36,26 @@ export function planText(given: PlanReport, style: Style): string[] {
 function stepText({ description, reversible }: StepStatus, number: number, style: Style): string[] {
   const lines = hanging(`${String(number).padStart(4)}. `, description + (reversible ? '' : ' (no return)'), style);
   return reversible ? lines : lines.map((line) => style.paint('yellow', line));
+}
+
+function noteGroupsOf(notes: NoteReport[]): [title: string, notes: NoteReport[]][] {
+  const titleOfNote = ({ undone, unchecked }: NoteReport): string => {
+    if (undone) return 'Changes that this hop undoes';
+    return unchecked ? 'Changes that a plan with the cluster checks for you' : 'Changes to know of';
+  };
+  return [...Map.groupBy(notes, titleOfNote)].sort(([a], [b]) => a.localeCompare(b));
+}
+
+function noteText({ release, text, details }: NoteReport, style: Style): string[] {
+  return hanging(`    ${release.padEnd(8)}`, details ? `${text} See the list with -o markdown.` : text, style);
+}
+
+function notesMarkdown([title, notes]: [string, NoteReport[]]): string[] {
+  const items = notes.flatMap(({ release, text, details = [] }) => [
+    ...bullets([`${release}: ${text}`]),
+    ...bullets(details).map((line) => `  ${line}`),
+  ]);
+  return [`### ${title}`, '', ...items];
 }
 
 /** For a change request. */
@@ -50,7 +76,10 @@ export function planMarkdown(given: PlanReport): string[] {
     factsMarkdown(overviewOf(report)),
     report.caveat ? [escaped(report.caveat)] : [],
     findingsMarkdown(report.findings),
-    ...report.hops.map((hop, index, all) => block(hopTitleOf(hop, index, all), factsOfHop(hop), parts.hops[index])),
+    ...report.hops.flatMap((hop, index, all) => [
+      block(hopTitleOf(hop, index, all), factsOfHop(hop), parts.hops[index]),
+      ...noteGroupsOf(hop.notes).map(notesMarkdown),
+    ]),
     block('After the last hop', factsOfFinish(report), parts.finish),
   );
 }

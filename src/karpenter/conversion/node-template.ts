@@ -33,9 +33,17 @@ export function nodeTemplateToBeta(template: NodeTemplateSpec, context: Context)
     notes.refuse(path, `${[...path, field].join('.')} is missing. Add it. ${PATCH_HINT}`);
     return [];
   };
+  const selectsImages = Object.keys(amiSelector ?? {}).length > 0;
+  if (selectsImages) {
+    notes.warn(
+      [...path, 'amiSelector'],
+      "an AMI's tags, such as karpenter.k8s.aws/instance-family, no longer act as requirements. If yours have such " +
+        'tags, give each AMI its own class, and a NodePool with those requirements.',
+    );
+  }
   return {
     amiFamily: 'AL2',
-    amiSelectorTerms: Object.keys(amiSelector ?? {}).length > 0 ? terms('amiSelector', amiSelector) : undefined,
+    amiSelectorTerms: selectsImages ? terms('amiSelector', amiSelector) : undefined,
     subnetSelectorTerms: terms('subnetSelector', subnetSelector),
     securityGroupSelectorTerms: terms('securityGroupSelector', securityGroupSelector),
     ...rest,

@@ -51,6 +51,10 @@ function aliasedImage({ amiFamily }: BetaClassSpec, version: string | undefined,
   return { amiFamily: undefined, amiSelectorTerms: [{ alias }] };
 }
 
+/** Karpenter always writes these, so on AL2023 from 1.0 it overrides them. A kubelet flag would still win. */
+export const setsOverriddenKubeletKey = (userData: string = ''): boolean =>
+  /^[^#\n]*\b(maxPods|clusterDNS|registerWithTaints)["']?[ \t]*:/m.test(userData);
+
 function warnOfNewBehaviour(spec: BetaClassSpec, notes: Notes): void {
   if (spec.metadataOptions?.httpPutResponseHopLimit === undefined) {
     notes.warn(
@@ -63,6 +67,13 @@ function warnOfNewBehaviour(spec: BetaClassSpec, notes: Notes): void {
       ['spec', 'userData'],
       `v1 expects a Custom image to register with the taint ${REGISTRATION_TAINT}:NoExecute. Add it to the ` +
         "kubelet's --register-with-taints, or pods may start before the node has its labels and taints.",
+    );
+  }
+  if (spec.amiFamily === 'AL2023' && setsOverriddenKubeletKey(spec.userData)) {
+    notes.warn(
+      ['spec', 'userData'],
+      "from 1.0 Karpenter's own settings win over those in userData, so its maxPods, clusterDNS or registerWithTaints " +
+        "is lost on new nodes. Set maxPods and clusterDNS in the class's spec.kubelet, and taints on the NodePool.",
     );
   }
   if (spec.amiFamily === 'Bottlerocket' && spec.instanceStorePolicy === 'RAID0') {

@@ -5,6 +5,8 @@ import { findingsIn, worldOf, type Setting, type World } from '../../support/sna
 export interface Case extends Setting {
   /** `from>to`. */
   route: string;
+  /** Only findings whose message has these words count, for a code with several causes. */
+  about?: string;
   damage?(world: World): unknown;
 }
 
@@ -16,11 +18,11 @@ interface Expectation {
   nodes?: string[];
 }
 
-function findingsOf(code: string, { route, damage, ...setting }: Case) {
+function findingsOf(code: string, { route, damage, about = '', ...setting }: Case) {
   const [from = '', to = ''] = route.split('>');
   const world = worldOf(from, to, setting);
   damage?.(world);
-  return findingsIn(world).filter((finding) => finding.code === code);
+  return findingsIn(world).filter((finding) => finding.code === code && finding.message.includes(about));
 }
 
 /** The case gives exactly one finding with that code. */

@@ -404,11 +404,12 @@ trips(
 trips(
   'BehaviourChanges',
   'RAID on Bottlerocket',
-  { route: '1.0.14>1.3', damage: nodeClass(raid) },
+  { route: '1.0.14>1.3', damage: nodeClass(raid), about: 'RAID0' },
   { hop: '1.3.8', says: ['1.22'] },
 );
 spares('BehaviourChanges', 'RAID on AL2023', {
   route: '1.0.14>1.3',
+  about: 'RAID0',
   damage: nodeClass({ instanceStorePolicy: 'RAID0' }),
 });
 trips(

@@ -1,11 +1,16 @@
+import semver from 'semver';
 import { counted, findingKind, type Finding, type FindingKind } from '../../../api/finding.ts';
-import { nameOf, textAt } from '../../../karpenter/conversion/names.ts';
+import { ALIAS_ANNOTATION, annotationOf, nameOf, textAt } from '../../../karpenter/conversion/names.ts';
+import { setsOverriddenKubeletKey } from '../../../karpenter/conversion/v1-class.ts';
 import { hopBringing, hopEntering, type Route } from '../../../karpenter/hops.ts';
+import { hasMilestone } from '../../../karpenter/milestones.ts';
 import { REGISTRATION_TAINT } from '../../../karpenter/names.ts';
 import { controllerShapeIn, type ControllerShape } from '../../../karpenter/rendered-controller.ts';
+import { asList } from '../../../karpenter/values/tree.ts';
 import { valueAt, type JsonObject } from '../../../lib/json.ts';
 import { objectsAhead } from '../../alpha/checks/forecast.ts';
 import type { PlanContext } from '../../check.ts';
+import { releaseToAvoid } from '../../controller/checks/releases.ts';
 
 export const behaviourChanges = findingKind(
   'BehaviourChanges',
@@ -16,6 +21,11 @@ export const registrationTaintMissing = findingKind(
   'RegistrationTaintMissing',
   'Risk',
   'A class has a custom image that is not seen to set the registration taint, and a release on the route registers no node without it.',
+);
+export const bottlerocketTooOld = findingKind(
+  'BottlerocketTooOld',
+  'Risk',
+  'A class with instanceStorePolicy: RAID0 is pinned to a Bottlerocket before 1.22. From Karpenter 1.1, its new nodes fail to join the cluster.',
 );
 
 interface ClassChange {
@@ -33,6 +43,22 @@ function isOfFamily(nodeClass: JsonObject, family: string): boolean {
   const terms = field(nodeClass, 'amiSelectorTerms');
   const alias = Array.isArray(terms) ? textAt(terms[0], ['alias']) : undefined;
   return (textAt(nodeClass, ['spec', 'amiFamily']) ?? alias?.split('@')[0])?.toLowerCase() === family;
+}
+
+const hasBottlerocketRaid = (nodeClass: JsonObject): boolean =>
+  isOfFamily(nodeClass, 'bottlerocket') && field(nodeClass, 'instanceStorePolicy') === 'RAID0';
+
+/** The version shows in an alias or in an image's name, such as `bottlerocket-aws-k8s-1.28-x86_64-v1.19.2-29cc92cc`. */
+function isPinnedBeforeRaid(nodeClass: JsonObject): boolean {
+  const images = [field(nodeClass, 'amiSelectorTerms'), valueAt(nodeClass, ['status', 'amis'])].flatMap(asList);
+  const names = [
+    `bottlerocket@${annotationOf(nodeClass, ALIAS_ANNOTATION)}`,
+    ...images.map((image) => textAt(image, ['alias']) ?? textAt(image, ['name']) ?? ''),
+  ];
+  return names.some((name) => {
+    const version = semver.coerce(/^bottlerocket(?:@v?|-.*-v)(\d+\.\d+)/.exec(name)?.[1]);
+    return version !== null && semver.lt(version, '1.22.0');
+  });
 }
 
 const CUSTOM_IMAGE = {
@@ -60,19 +86,43 @@ const CLASS_CHANGES: readonly ClassChange[] = [
     remedy: 'Only if an IAM policy or an SCP demands that field: set spec.associatePublicIPAddress: false on each.',
   },
   {
-    hopOn: (route) => hopBringing(route, 'bottlerocketRaid'),
+    hopOn: (route) => hopBringing(route, 'ownNodeConfigWins'),
     affects: (nodeClass) =>
-      isOfFamily(nodeClass, 'bottlerocket') && field(nodeClass, 'instanceStorePolicy') === 'RAID0',
+      isOfFamily(nodeClass, 'al2023') && setsOverriddenKubeletKey(textAt(nodeClass, ['spec', 'userData'])),
+    effect:
+      "Karpenter's own settings win over those in userData, so its maxPods, clusterDNS or registerWithTaints is lost on new nodes",
+    remedy:
+      "Unless the NodePools set them already, copy maxPods and clusterDNS to each pool's spec.template.spec.kubelet, and taints to spec.template.spec.taints, before that hop. That edit drifts the pool's nodes.",
+  },
+  {
+    kind: bottlerocketTooOld,
+    hopOn: (route) => hopBringing(route, 'bottlerocketRaid'),
+    affects: (nodeClass) => hasBottlerocketRaid(nodeClass) && isPinnedBeforeRaid(nodeClass),
+    effect:
+      'new nodes will fail to join, since Karpenter sets up RAID0 in a way that needs Bottlerocket 1.22 and an earlier one is selected',
+    remedy: 'Select Bottlerocket 1.22 or later in spec.amiSelectorTerms before that hop. That edit drifts the nodes.',
+  },
+  {
+    kind: releaseToAvoid,
+    hopOn: ({ hops }) => hops.find((hop) => hasMilestone(hop, 'capacityBlockPanic')),
+    affects: (nodeClass) => asList(field(nodeClass, 'capacityReservationSelectorTerms')).length > 0,
+    effect: 'the controller panics if a reservation that is selected is a capacity block',
+    remedy: 'Give the minor alone in spec.targetVersion, which takes its newest patch.',
+  },
+  {
+    hopOn: (route) => hopBringing(route, 'bottlerocketRaid'),
+    affects: (nodeClass) => hasBottlerocketRaid(nodeClass) && !isPinnedBeforeRaid(nodeClass),
     effect: 'Karpenter sets up RAID0 on Bottlerocket itself, and images before Bottlerocket 1.22 then fail to join',
     remedy: 'Use Bottlerocket 1.22 or later, and remove any RAID set-up of your own from userData.',
   },
   {
     hopOn: (route) => hopEntering(route, 'v1'),
-    affects: (nodeClass) => textAt(nodeClass, ['apiVersion'])?.endsWith('/v1beta1') ?? false,
+    // On 1.0 every class reads as v1, whatever the file that it came from says.
+    affects: () => true,
     effect:
       'manifests in v1beta1 no longer apply, and a v1 manifest that leaves out the IMDS hop limit lowers it to 1 and drifts every node',
     remedy:
-      'Convert the files that you keep, once Karpenter runs 1.0. Terraform takes a changed apiVersion for destroy and create, which deletes the nodes, so there remove each from the state and import it again:\nkarpenter-upgrade convert -f DIR --in-place',
+      'Convert any v1beta1 files that you keep, once Karpenter runs 1.0. Terraform takes a changed apiVersion for destroy and create, which deletes the nodes, so there remove each from the state and import it again:\nkarpenter-upgrade convert -f DIR --in-place',
   },
 ];
 
