@@ -5,6 +5,7 @@ import { specSchema } from '../api/spec.ts';
 import type { Clients } from '../clients/index.ts';
 import { leastMergePatch } from '../clients/kube/merge-patch.ts';
 import { changedKeys } from '../karpenter/values/merge.ts';
+import { refuseDeepValues } from '../karpenter/values/tree.ts';
 import { sameJson, type JsonObject } from '../lib/json.ts';
 import { addNamespaceOption, reachCluster, serverOf } from './cluster-options.ts';
 import { confirm } from './confirm.ts';
@@ -85,6 +86,7 @@ async function intentOf(
   command: Command,
 ): Promise<Intent> {
   const existing = chooseUpgrade(await listUpgrades(kube), name);
+  refuseDeepValues(existing?.spec.karpenter.values, `spec.karpenter.values of ${KIND} ${existing?.metadata.name}`);
   const spec = readyToRun(withOptions(given ?? (existing ? writtenSpecOf(existing) : {}), command));
   return { name: name ?? existing?.metadata.name ?? DEFAULT_NAME, spec, existing };
 }

@@ -2,7 +2,7 @@ import type { JsonObject } from '../lib/json.ts';
 import { hasConversionWebhook } from './releases.ts';
 import { ENV_KEY, nameOf } from './values/env.ts';
 import { mergeValues, translateValues, type TranslatedValues } from './values/index.ts';
-import { asList, valueOf, withKey, type Values } from './values/tree.ts';
+import { asList, refuseDeepValues, valueOf, withKey, type Values } from './values/tree.ts';
 
 /** Turns the conversion webhook on. Values for a release without one come back as they are. */
 export function withWebhook(values: Values, version: string): Values {
@@ -24,6 +24,7 @@ export interface HopValuesRequest {
 
 /** The values that a hop deploys. The plan and the step both get them here. */
 export function valuesForHop({ from, to, values, overrides }: HopValuesRequest): TranslatedValues {
+  refuseDeepValues(overrides, 'spec.karpenter.values');
   const translated = translateValues({ from, to, values });
   return { values: withWebhook(mergeValues(translated.values, overrides), to), notes: translated.notes };
 }

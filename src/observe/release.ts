@@ -8,6 +8,7 @@ import {
   type Revision,
 } from '../clients/helm/releases.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
+import { refuseDeepValues } from '../karpenter/values/tree.ts';
 import type { JsonObject } from '../lib/json.ts';
 
 export interface ReleaseFacts {
@@ -30,6 +31,7 @@ export async function observeRelease(kube: KubeClient, release: ReleaseRef): Pro
   const [newest, live] = [revisions[0], liveRevision(revisions)];
   const content = live && (await readRevision(kube, live));
   if (!newest || !live || !content) return undefined;
+  refuseDeepValues(content.config, `Helm release ${release.namespace}/${release.name}`);
   const { metadata, values } = content.chart;
   return {
     newest,

@@ -1,10 +1,16 @@
 import type { KarpenterUpgrade } from '../../api/resource.ts';
 import type { Status, StepStatus } from '../../api/status.ts';
 import type { Suggest } from '../invocation.ts';
+import { printableCopy } from '../output.ts';
 import { isFresh, nextCommandOf, phaseOf } from '../upgrade/progress.ts';
 import { countOf, durationText, present, routeText, type Fact } from './facts.ts';
 
 // What a status says, in words that all its views share.
+
+/** No view shows Helm values, and they may be nested too deep to copy. */
+export function printableUpgrade({ metadata, spec, status }: KarpenterUpgrade): KarpenterUpgrade {
+  return printableCopy({ metadata, spec: { ...spec, karpenter: { ...spec.karpenter, values: {} } }, status });
+}
 
 export interface Section {
   title: string;

@@ -3,7 +3,7 @@ import type { StepStatus } from '../../api/status.ts';
 import { printableCopy } from '../output.ts';
 import { isFresh, phaseOf } from '../upgrade/progress.ts';
 import { findingsText, routeText } from './facts.ts';
-import { isActive, messageOfStatus, nextCommandText, timeTakenBy } from './status-facts.ts';
+import { isActive, messageOfStatus, nextCommandText, printableUpgrade, timeTakenBy } from './status-facts.ts';
 import type { StatusScene } from './status-text.ts';
 
 // A run as a log, for a pipe: one line for each thing that happens.
@@ -33,7 +33,7 @@ export function closingLines(upgrade: KarpenterUpgrade, { style }: StatusScene):
 }
 
 function happeningsOf(given: KarpenterUpgrade, scene: StatusScene): Happening[] {
-  const upgrade = printableCopy(given);
+  const upgrade = printableUpgrade(given);
   const { heldNodes } = upgrade.status;
   const plain = (text: string | false | undefined): Happening[] => (text ? [{ key: text, text }] : []);
   const phase = phaseOf(upgrade);

@@ -1,16 +1,15 @@
 import { KIND, type KarpenterUpgrade } from '../../api/resource.ts';
 import type { StepStatus } from '../../api/status.ts';
 import { timestampOf } from '../../lib/units.ts';
-import { printableCopy } from '../output.ts';
 import { phaseOf } from '../upgrade/progress.ts';
 import { factsMarkdown, findingsMarkdown, present } from './facts.ts';
 import { escaped, section, table } from './markdown.ts';
-import { factsOfStatus, messageOfStatus, sectionsOf, timeTakenBy } from './status-facts.ts';
+import { factsOfStatus, messageOfStatus, printableUpgrade, sectionsOf, timeTakenBy } from './status-facts.ts';
 import { paragraphs } from './style.ts';
 
 /** For a change ticket. */
 export function statusMarkdown(given: KarpenterUpgrade, now: Date): string[] {
-  const upgrade = printableCopy(given);
+  const upgrade = printableUpgrade(given);
   const { runId, findings = [], history = [] } = upgrade.status;
   const rowOf = (step: StepStatus): string[] => [
     step.description,

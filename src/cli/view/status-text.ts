@@ -1,7 +1,6 @@
 import { KIND, type KarpenterUpgrade } from '../../api/resource.ts';
 import type { Phase, StepStatus } from '../../api/status.ts';
 import type { Suggest } from '../invocation.ts';
-import { printableCopy } from '../output.ts';
 import { phaseOf } from '../upgrade/progress.ts';
 import { factsText, findingsText } from './facts.ts';
 import {
@@ -9,6 +8,7 @@ import {
   isActive,
   messageOfStatus,
   nextCommandText,
+  printableUpgrade,
   progressOf,
   sectionsOf,
   timeTakenBy,
@@ -51,7 +51,7 @@ const TIME_WIDTH = 6;
 
 /** The outcome comes last, where a reader at a terminal sees it without scrolling. */
 export function statusText(given: KarpenterUpgrade, scene: StatusScene, detail: Detail = 'all'): string[] {
-  const upgrade = printableCopy(given);
+  const upgrade = printableUpgrade(given);
   const { style } = scene;
   const sections = sectionsOf(upgrade.status).map((section) => sectionText(section, scene, detail));
   return paragraphs(

@@ -1,15 +1,11 @@
 import { canonicalJson, isObject, valueAt, type JsonObject } from '../../lib/json.ts';
 import { keyOf, keysOfBoth, sameInEffect, type Values } from './tree.ts';
 
-/**
- * Merges as Helm does: maps key by key, all else whole. A null deletes its key from `base`; where `base` has no such
- * key the null stays, and goes on to delete the chart's default.
- */
+/** Merges as Helm merges two files: maps key by key, all else whole. A null stays, to delete the chart's default. */
 export function mergeValues(base: Values, overrides: Values): Values {
   const entries = keysOfBoth(base, overrides).flatMap((key): [string, unknown][] => {
     const [under, over] = [valueAt(base, [key]), valueAt(overrides, [key])];
     if (over === undefined) return [[key, under]];
-    if (over === null && under !== undefined && under !== null) return [];
     return [[key, isObject(under) && isObject(over) ? mergeValues(under, over) : over]];
   });
   return Object.fromEntries(entries);

@@ -1,3 +1,4 @@
+import { Problem } from '../../api/problem.ts';
 import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
 
 // Nothing here changes its input: YAML anchors make one object appear at several keys.
@@ -69,4 +70,21 @@ export function parsedJson(text: string): unknown {
   } catch {
     return undefined;
   }
+}
+
+const MAX_DEPTH = 100;
+
+/** All that reads values recurses, so they pass here first. `holder` names where they come from. */
+export function refuseDeepValues(values: unknown, holder: string): void {
+  const isTooDeep = (value: unknown, depth: number): boolean =>
+    typeof value === 'object' &&
+    value !== null &&
+    (depth > MAX_DEPTH || Object.values(value).some((inner) => isTooDeep(inner, depth + 1)));
+  if (!isTooDeep(values, 1)) return;
+  throw new Problem({
+    code: 'InputInvalid',
+    object: holder,
+    cause: `The Helm values there are nested deeper than the limit of ${MAX_DEPTH} levels`,
+    remedy: "Remove the deeply nested value; Karpenter's chart reads nothing that deep",
+  });
 }

@@ -1,14 +1,15 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import { parse } from 'yaml';
+import { withWebhook } from '../../../src/karpenter/hop-values.ts';
 import { Chart } from '../../../src/karpenter/values/chart.ts';
 import * as values from '../../../src/karpenter/values/index.ts';
 import { valueOf } from '../../../src/karpenter/values/tree.ts';
 import { upstreamPath } from '../../sandbox/upstream.ts';
 
-test('mergeValues merges maps, replaces lists, and deletes with null', () => {
+test('mergeValues merges maps, replaces lists, and keeps a null for Helm', () => {
   const merged = values.mergeValues({ a: { b: 1, c: [1, 2], d: 1 } }, { a: { c: [3], d: null, e: null }, f: false });
-  expect(merged).toEqual({ a: { b: 1, c: [3], e: null }, f: false });
+  expect(merged).toEqual({ a: { b: 1, c: [3], d: null, e: null }, f: false });
 });
 
 test('diffValues gives sorted key paths', () => {
@@ -23,7 +24,7 @@ test('withWebhook turns it on only where it converts', () => {
   const other = { name: 'A', value: 'b' };
   const off = { webhook: { enabled: false, port: 1 }, controller: { env: [{ name: 'DISABLE_WEBHOOK' }, other] } };
   const on = { webhook: { enabled: true, port: 1 }, controller: { env: [other] } };
-  const results = ['0.36.2', '0.36.9', '1.0.14', '1.1.0'].map((version) => values.withWebhook(off, version));
+  const results = ['0.36.2', '0.36.9', '1.0.14', '1.1.0'].map((version) => withWebhook(off, version));
   expect(results).toEqual([off, on, on, off]);
 });
 
