@@ -12,6 +12,7 @@ import { checkWebhookPolicy } from './crds/checks/webhook-policy.ts';
 import { checkOnRoute } from './handoff/checks/off-route.ts';
 import { checkOwners } from './handoff/checks/owners.ts';
 import { checkKubernetes } from './kubernetes/checks/support.ts';
+import { checkAutoMode } from './nodes/checks/auto-mode.ts';
 import { checkNodesDrifted } from './nodes/checks/drift.ts';
 import { checkNodesExpiring } from './nodes/checks/expiry.ts';
 import { checkHold, checkStuckClaims } from './nodes/checks/fleet.ts';
@@ -56,6 +57,7 @@ export const CHECKS: readonly Check[] = [
   checkWorkloadKeys,
   checkPlacement,
   checkHold,
+  checkAutoMode,
   checkValueNotes,
   checkNewBehaviour,
   checkVersionSkew,

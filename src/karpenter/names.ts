@@ -28,6 +28,7 @@ export function crdNameOf({ plural, group }: KarpenterKind): string {
 
 export const POOL_LABEL = 'karpenter.sh/nodepool';
 export const PROVISIONER_LABEL = 'karpenter.sh/provisioner-name';
+export const REGISTERED_LABEL = 'karpenter.sh/registered';
 export const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
 export const POOL_HASH = 'karpenter.sh/nodepool-hash';
 export const REGISTRATION_TAINT = 'karpenter.sh/unregistered';

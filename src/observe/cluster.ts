@@ -2,6 +2,7 @@ import type { Spec } from '../api/spec.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
 import { isConversionFailure } from '../clients/kube/errors.ts';
 import { NODES } from '../clients/kube/resources.ts';
+import { isAutoModePool } from '../karpenter/auto-mode.ts';
 import { conversionServiceOf } from '../karpenter/crds.ts';
 import {
   CONVERTED_KINDS,
@@ -16,11 +17,11 @@ import {
 import { crdOf, readCrds, releaseOfCrd, storedType, tryConversion, type LiveCrd } from './crds.ts';
 import { observeInstall, type Install } from './install.ts';
 import { nodeSchema, type NodeFacts } from './nodes.ts';
-import { listClaims, listConfigObjects, type Claim, type ConfigObject } from './objects.ts';
+import { autoModeNamesIn, listClaims, listWithAutoMode, type Claim, type ConfigObject } from './objects.ts';
 import { observeCrdOwner, type Owners } from './owners.ts';
 import { observeRelease, type ReleaseFacts } from './release.ts';
 
-/** Each at its stored version, and without the probe's. */
+/** Each at its stored version, and without the probe's or those of EKS Auto Mode. */
 export interface KarpenterObjects {
   pools: ConfigObject[];
   classes: ConfigObject[];
@@ -28,6 +29,8 @@ export interface KarpenterObjects {
   provisioners: ConfigObject[];
   nodeTemplates: ConfigObject[];
   machines: Claim[];
+  /** The names of the NodePools that EKS Auto Mode manages. */
+  autoModePools: string[];
 }
 
 export interface Cluster extends KarpenterObjects {
@@ -76,7 +79,7 @@ export async function observeCluster(kube: KubeClient, hints: Spec['karpenter'])
     owners,
     converting,
     conversionFailures: [...failures],
-    nodes,
+    nodes: nodes.map((node) => (objects.autoModePools.includes(node.pool ?? '') ? { ...node, pool: undefined } : node)),
     ...objects,
   };
 }
@@ -93,9 +96,9 @@ async function readObjects(kube: KubeClient, crds: LiveCrd[], failures: Set<stri
     return [];
   };
   const configs = (kind: KarpenterKind): Promise<ConfigObject[]> =>
-    listConfigObjects(kube, storedType(crds, kind)).catch(tolerate);
+    listWithAutoMode(kube, storedType(crds, kind)).catch(tolerate);
   const claimsOf = (kind: KarpenterKind): Promise<Claim[]> => listClaims(kube, storedType(crds, kind)).catch(tolerate);
-  const [pools, classes, claims, provisioners, nodeTemplates, machines] = await Promise.all([
+  const [allPools, classes, claims, provisioners, nodeTemplates, machines] = await Promise.all([
     configs(NODE_POOL),
     configs(NODE_CLASS),
     claimsOf(NODE_CLAIM),
@@ -103,5 +106,6 @@ async function readObjects(kube: KubeClient, crds: LiveCrd[], failures: Set<stri
     configs(NODE_TEMPLATE),
     claimsOf(MACHINE),
   ]);
-  return { pools, classes, claims, provisioners, nodeTemplates, machines };
+  const pools = allPools.filter(({ spec }) => !isAutoModePool(spec));
+  return { pools, classes, claims, provisioners, nodeTemplates, machines, autoModePools: autoModeNamesIn(allPools) };
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { CORDON_LABEL, HOLD_LABEL, PROBE_LABEL } from '../api/resource.ts';
 import { conditionsSchema, isTrue, metadataSchema } from '../clients/kube/schemas.ts';
+import { isAutoModeNode } from '../karpenter/auto-mode.ts';
 import { POOL_LABEL, PROVISIONER_LABEL } from '../karpenter/names.ts';
 
 export interface NodeFacts {
@@ -14,7 +15,7 @@ export interface NodeFacts {
   region: string | undefined;
   providerId: string | undefined;
   kubeletVersion: string | undefined;
-  /** Its NodePool; a node of Karpenter's has this or `provisioner`. */
+  /** Its NodePool; a node of Karpenter's has this or `provisioner`. One of EKS Auto Mode has neither. */
   pool: string | undefined;
   provisioner: string | undefined;
   /** The run that holds it. */
@@ -48,7 +49,7 @@ export const nodeSchema = z
     region: metadata.labels['topology.kubernetes.io/region'],
     providerId: spec.providerID,
     kubeletVersion: status.nodeInfo.kubeletVersion,
-    pool: metadata.labels[POOL_LABEL],
+    pool: isAutoModeNode(metadata.labels) ? undefined : metadata.labels[POOL_LABEL],
     provisioner: metadata.labels[PROVISIONER_LABEL],
     heldBy: metadata.labels[HOLD_LABEL],
     cordonedByRun: CORDON_LABEL in metadata.labels,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { PROBE_LABEL } from '../api/resource.ts';
+import { HOLD_LABEL, PROBE_LABEL } from '../api/resource.ts';
 import type { KubeClient, ListOptions } from '../clients/kube/client.ts';
 import type { ResourceType } from '../clients/kube/resources.ts';
 import {
@@ -10,17 +10,20 @@ import {
   withRaw,
   type Conditions,
 } from '../clients/kube/schemas.ts';
+import { isAutoModeClaim, isAutoModePool } from '../karpenter/auto-mode.ts';
 import {
   ALL_KINDS,
   CLUSTER_NAME_TAGGED,
   crdNameOf,
+  DO_NOT_DISRUPT,
   MACHINE,
   NODE_CLAIM,
+  NODE_POOL,
   POOL_LABEL,
   PROVISIONER_LABEL,
   type KarpenterKind,
 } from '../karpenter/names.ts';
-import { readCrds, storedType } from './crds.ts';
+import { readCrd, readCrds, storedType, typeAt } from './crds.ts';
 
 export const NOT_A_PROBE = `!${PROBE_LABEL}`;
 
@@ -56,6 +59,9 @@ export interface Claim {
   launchFailure: string | undefined;
   clusterNameTagged: boolean;
   hasFullClassRef: boolean;
+  /** It has a do-not-disrupt annotation that is not our hold. Karpenter copies it to the node as that registers. */
+  protectedByUser: boolean;
+  autoMode: boolean;
 }
 
 export const claimSchema = z
@@ -96,6 +102,8 @@ export const claimSchema = z
       launchFailure: launched && failureOf(launched),
       clusterNameTagged: metadata.annotations[CLUSTER_NAME_TAGGED] === 'true',
       hasFullClassRef: Boolean(spec.nodeClassRef.group && spec.nodeClassRef.kind),
+      protectedByUser: metadata.annotations[DO_NOT_DISRUPT] === 'true' && !(HOLD_LABEL in metadata.labels),
+      autoMode: isAutoModeClaim(spec),
     };
   });
 
@@ -109,16 +117,34 @@ function reasonOf(condition: { type: string; reason?: string }): string {
   return condition.reason ?? condition.type;
 }
 
-export async function listConfigObjects(kube: KubeClient, type: ResourceType | undefined): Promise<ConfigObject[]> {
+export async function listWithAutoMode(kube: KubeClient, type: ResourceType | undefined): Promise<ConfigObject[]> {
   return type ? kube.list(type, configObjectSchema, { labelSelector: NOT_A_PROBE }) : [];
 }
 
+/** Without the probe's, and without the pools of EKS Auto Mode. */
+export async function listConfigObjects(kube: KubeClient, type: ResourceType | undefined): Promise<ConfigObject[]> {
+  return (await listWithAutoMode(kube, type)).filter(({ spec }) => !isAutoModePool(spec));
+}
+
+export function autoModeNamesIn(pools: ConfigObject[]): string[] {
+  return pools.filter(({ spec }) => isAutoModePool(spec)).map(({ metadata }) => metadata.name);
+}
+
+/** Empty unless v1 alone is stored, as Auto Mode requires. So this never waits for a conversion webhook. */
+export async function readAutoModePools(kube: KubeClient): Promise<string[]> {
+  const crd = await readCrd(kube, crdNameOf(NODE_POOL));
+  if (crd?.status.storedVersions.join() !== 'v1') return [];
+  return autoModeNamesIn(await listWithAutoMode(kube, typeAt(NODE_POOL, 'v1')));
+}
+
+/** Without those of EKS Auto Mode and, unless the options select them, the probe's. */
 export async function listClaims(
   kube: KubeClient,
   type: ResourceType | undefined,
   options?: ListOptions,
 ): Promise<Claim[]> {
-  return type ? kube.list(type, claimSchema, { labelSelector: NOT_A_PROBE, ...options }) : [];
+  const claims = type ? await kube.list(type, claimSchema, { labelSelector: NOT_A_PROBE, ...options }) : [];
+  return claims.filter(({ autoMode }) => !autoMode);
 }
 
 /** The stored version of those of the kinds that have a CRD just now. */

@@ -166,6 +166,7 @@ export function worldOf(from: string, to: string, { values = {}, spec: given = {
       nodeTemplates: ofKind('AWSNodeTemplate'),
       claims: [],
       machines: [],
+      autoModePools: [],
     },
   };
   for (const name of ['node-1', 'node-2']) addNode(world, name);

@@ -3,12 +3,13 @@ import { Problem } from '../../api/problem.ts';
 import type { KubeClient, ListOptions } from '../../clients/kube/client.ts';
 import { hasStatus, unlessStatus } from '../../clients/kube/errors.ts';
 import { CRDS, NODES, type ResourceType } from '../../clients/kube/resources.ts';
-import { CONVERTED_KINDS, crdNameOf, NODE_CLAIM, POOL_LABEL } from '../../karpenter/names.ts';
+import { stringMap } from '../../clients/kube/schemas.ts';
+import { CONVERTED_KINDS, crdNameOf, NODE_CLAIM, NODE_POOL, POOL_LABEL } from '../../karpenter/names.ts';
 import { mendedVersionMarks, versionMarksSchema } from '../../karpenter/version-marks.ts';
 import { inParallel } from '../../lib/concurrency.ts';
 import { sameJson } from '../../lib/json.ts';
 import { readCrds } from '../../observe/crds.ts';
-import { storedTypes } from '../../observe/objects.ts';
+import { readAutoModePools, storedTypes } from '../../observe/objects.ts';
 import { defineNote, defineStep, DONE, startSlice, toDo, type Note, type StepContext } from '../step.ts';
 
 // The steps that move objects from one API version to the other.
@@ -16,7 +17,7 @@ import { defineNote, defineStep, DONE, startSlice, toDo, type Note, type StepCon
 const apiVersion = z.enum(['v1', 'v1beta1']);
 
 const objectSchema = z
-  .object({ metadata: versionMarksSchema.extend({ name: z.string(), resourceVersion: z.string() }) })
+  .object({ metadata: versionMarksSchema.extend({ name: z.string(), resourceVersion: z.string(), labels: stringMap }) })
   .transform(({ metadata }) => metadata);
 type Target = z.infer<typeof objectSchema>;
 
@@ -84,7 +85,11 @@ async function rewritePage(kube: KubeClient, type: ResourceType, version: string
   const page = await unlessStatus([410], kube.page(type, objectSchema, options, cursor.token));
   // A token expires after five minutes, which a slow rewrite outlasts every time.
   if (!page) return { ...cursor, token: undefined };
-  const targets = page.items.filter(({ name }) => name > (cursor.after ?? ''));
+  // These are known only while nothing can be stored as v1beta1. Otherwise, one that was left out could be lost.
+  const autoMode = version === 'v1' ? await readAutoModePools(kube) : [];
+  const poolOf = ({ name, labels }: Target): string =>
+    type.kind === NODE_POOL.kind ? name : (labels[POOL_LABEL] ?? '');
+  const targets = page.items.filter((item) => item.name > (cursor.after ?? '') && !autoMode.includes(poolOf(item)));
   await inParallel(targets, (target) => unlessStatus([404], rewrite(kube, type, target, version)));
   const rewritten = cursor.rewritten + (type === NODES ? 0 : targets.length);
   if (!page.next) return { collection: cursor.collection + 1, rewritten };

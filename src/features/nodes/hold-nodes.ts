@@ -1,28 +1,60 @@
 import { z } from 'zod';
 import { HOLD_LABEL } from '../../api/resource.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
-import { unlessStatus } from '../../clients/kube/errors.ts';
+import { isConversionFailure, isTimeout } from '../../clients/kube/errors.ts';
 import { NODES } from '../../clients/kube/resources.ts';
 import { metadataOnly } from '../../clients/kube/schemas.ts';
-import { DO_NOT_DISRUPT, POOL_LABEL, PROVISIONER_LABEL } from '../../karpenter/names.ts';
+import { NOT_AUTO_MODE } from '../../karpenter/auto-mode.ts';
+import { POOL_LABEL, PROVISIONER_LABEL, REGISTERED_LABEL } from '../../karpenter/names.ts';
 import { inParallel } from '../../lib/concurrency.ts';
-import { NOT_A_PROBE } from '../../observe/objects.ts';
+import { NOT_A_PROBE, readAutoModePools, readClaims, type Claim } from '../../observe/objects.ts';
 import { defineStep, DONE, startSlice, toDo, type StepContext } from '../step.ts';
+import { holdPatch, markedObjectSchema, patchAsSeen, releasePatch, type MarkedObject } from './node-marks.ts';
 
 // A hold is Karpenter's do-not-disrupt annotation on a Node, with a label that says it is ours to lift.
 
-/** Karpenter's nodes that this run does not hold yet. Another run's hold is taken over; the user's own is left. */
-export async function* nodesToHold(kube: KubeClient, runId: string, cached: boolean = false): AsyncGenerator<string[]> {
+const RELEASE_BATCH = 500;
+// Reading claims may need the conversion webhook, which is down for part of a hop.
+const CLAIMS_TIMEOUT_MS = 5000;
+
+/** Karpenter's nodes that this run does not hold yet, and may. */
+async function* nodesToHold(kube: KubeClient, runId: string, cached: boolean = false): AsyncGenerator<MarkedObject[]> {
+  let autoModePools: Promise<string[]> | undefined;
+  let awaitsProtection: Promise<(node: MarkedObject) => boolean> | undefined;
   for (const ownerLabel of [POOL_LABEL, PROVISIONER_LABEL]) {
-    const labelSelector = `${ownerLabel},${NOT_A_PROBE},${HOLD_LABEL}!=${runId}`;
-    for await (const page of kube.pages(NODES, metadataOnly, { labelSelector, metadataOnly: true, cached })) {
-      const names = page
-        .filter(({ deletionTimestamp }) => !deletionTimestamp)
-        .filter(({ labels, annotations }) => HOLD_LABEL in labels || annotations[DO_NOT_DISRUPT] !== 'true')
-        .map(({ name }) => name);
-      if (names.length > 0) yield names;
+    const labelSelector = `${ownerLabel},${NOT_A_PROBE},${NOT_AUTO_MODE},${HOLD_LABEL}!=${runId}`;
+    for await (const page of kube.pages(NODES, markedObjectSchema, { labelSelector, metadataOnly: true, cached })) {
+      const nodes: MarkedObject[] = [];
+      for (const node of page.filter((candidate) => holdPatch(candidate, runId))) {
+        if ((await (autoModePools ??= readAutoModePools(kube))).includes(poolOf(node))) continue;
+        const isRegistered = REGISTERED_LABEL in node.labels;
+        if (isRegistered || !(await (awaitsProtection ??= readComingProtection(kube)))(node)) nodes.push(node);
+      }
+      if (nodes.length > 0) yield nodes;
     }
   }
+}
+
+function poolOf({ labels }: MarkedObject): string {
+  return labels[POOL_LABEL] ?? labels[PROVISIONER_LABEL] ?? '';
+}
+
+/**
+ * Returns a test of whether an unregistered node may yet get the annotation from its claim, where it would pass for our
+ * hold. Such a node can wait for its hold: Karpenter disrupts no node before it has registered it.
+ */
+async function readComingProtection(kube: KubeClient): Promise<(node: MarkedObject) => boolean> {
+  let claims: Claim[];
+  try {
+    claims = await readClaims(kube.with({ retries: 0, timeoutMs: CLAIMS_TIMEOUT_MS }));
+  } catch (error) {
+    if (isConversionFailure(error) || isTimeout(error)) return () => true;
+    throw error;
+  }
+  const protective = claims.filter(({ protectedByUser }) => protectedByUser);
+  const names = new Set(protective.map(({ nodeName }) => nodeName));
+  const pools = new Set(protective.filter(({ nodeName }) => !nodeName).map(({ pool }) => pool));
+  return (node) => names.has(node.name) || pools.has(poolOf(node));
 }
 
 /** The nodes that any run holds or, given a run, those that it and its resource's earlier runs hold. */
@@ -33,16 +65,26 @@ export async function listHeldNodes(kube: KubeClient, runId?: string): Promise<s
   return holds.filter(({ holder }) => holder.startsWith(prefix)).map(({ name }) => name);
 }
 
-export function hold(kube: KubeClient, names: string[], runId: string): Promise<void> {
-  return mark(kube, names, { labels: { [HOLD_LABEL]: runId }, annotations: { [DO_NOT_DISRUPT]: 'true' } });
+function hold(kube: KubeClient, nodes: MarkedObject[], runId: string): Promise<void> {
+  return inParallel(nodes, (seen) =>
+    patchAsSeen(kube, { ...NODES, name: seen.name }, seen, (node) => holdPatch(node, runId)),
+  );
 }
 
-export function release(kube: KubeClient, names: string[]): Promise<void> {
-  return mark(kube, names, { labels: { [HOLD_LABEL]: null }, annotations: { [DO_NOT_DISRUPT]: null } });
-}
-
-function mark(kube: KubeClient, names: string[], metadata: unknown): Promise<void> {
-  return inParallel(names, (name) => unlessStatus([404], kube.patch({ ...NODES, name }, { metadata })));
+/** Lifts the hold from these nodes, until `isSliceOver`. One whose claim or user asks for the annotation keeps it. */
+export async function release(kube: KubeClient, names: string[], isSliceOver?: () => boolean): Promise<void> {
+  if (names.length === 0) return;
+  const wanted = new Set(names);
+  const held = await kube.list(NODES, markedObjectSchema, { labelSelector: HOLD_LABEL, metadataOnly: true });
+  const protective = (await readClaims(kube)).filter(({ protectedByUser }) => protectedByUser);
+  const protectedByClaim = new Set(protective.map(({ nodeName }) => nodeName));
+  const releaseOne = (seen: MarkedObject): Promise<void> =>
+    patchAsSeen(kube, { ...NODES, name: seen.name }, seen, (node) =>
+      releasePatch(node, protectedByClaim.has(node.name)),
+    );
+  const queue = held.filter(({ name }) => wanted.has(name));
+  do await inParallel(queue.splice(0, RELEASE_BATCH), releaseOne);
+  while (queue.length > 0 && !isSliceOver?.());
 }
 
 export const holdNodes = defineStep({
@@ -60,20 +102,20 @@ export const holdNodes = defineStep({
     if (first.done) return DONE;
     return toDo(async () => {
       const isSliceOver = startSlice(context, lookedAt);
-      for (let page: IteratorResult<string[]> = first; !page.done; page = await pages.next()) {
+      for (let page: IteratorResult<MarkedObject[]> = first; !page.done; page = await pages.next()) {
         await hold(kube, page.value, runId);
         if (isSliceOver()) return;
       }
-    }, `Holding nodes, from ${first.value[0]} on`);
+    }, `Holding nodes, from ${first.value[0]?.name} on`);
   },
 });
 
 /** Holds the nodes that have joined since, and returns how many. The API server's cache is fresh enough for this. */
 export async function holdNewNodes({ kube, runId }: StepContext): Promise<number> {
   let count = 0;
-  for await (const names of nodesToHold(kube, runId, true)) {
-    await hold(kube, names, runId);
-    count += names.length;
+  for await (const nodes of nodesToHold(kube, runId, true)) {
+    await hold(kube, nodes, runId);
+    count += nodes.length;
   }
   return count;
 }

@@ -8,8 +8,6 @@ import { readBaseline } from '../verify/baseline.ts';
 import { acceptedDriftIn, describeDrift, replaceableDrift } from './drift.ts';
 import { listHeldNodes, release } from './hold-nodes.ts';
 
-const BATCH = 500;
-
 interface Holds {
   /** Held nodes whose release sets nothing off that the run caused. */
   calm: string[];
@@ -70,19 +68,13 @@ export const releaseNodes = defineStep({
     const lookedAt = context.clock.now().getTime();
     const holds = await readHolds(context);
     const names = [...holds.calm, ...(policy === 'pace' ? nodeNamesOf(nextDrifted(holds, context)) : [])];
-    const apply = (): Promise<void> => releaseSlice(context, names, lookedAt);
+    const apply = (): Promise<void> => release(context.kube, names, startSlice(context, lookedAt));
     if (holds.calm.length > 0) return toDo(apply, `${holds.calm.length} nodes to release`);
     if (holds.drifted.length === 0) return DONE;
     if (policy === 'pace') return inspectDrifted(holds, context, apply);
     return { state: 'Done', note: `${counted('drifted node', nodeNamesOf(holds.drifted))} still held` };
   },
 });
-
-async function releaseSlice(context: StepContext, names: string[], lookedAt: number): Promise<void> {
-  const isSliceOver = startSlice(context, lookedAt);
-  do await release(context.kube, names.splice(0, BATCH));
-  while (names.length > 0 && !isSliceOver());
-}
 
 /** For a run that pauses or is deleted: lifts its resource's holds, except from nodes that drifted under them. */
 export async function releaseCalmNodes(context: StepContext): Promise<void> {

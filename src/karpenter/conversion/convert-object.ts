@@ -1,4 +1,5 @@
 import type { JsonObject } from '../../lib/json.ts';
+import { isAutoModePool } from '../auto-mode.ts';
 import { unfenced } from '../fence.ts';
 import { checkV1Class, mendV1Pool } from './already-v1.ts';
 import { settleBetaClass } from './beta-class.ts';
@@ -58,8 +59,9 @@ const CONVERTERS = new Map<string, (job: Job) => Draft[]>([
   [`${AWS_GROUP}/v1 EC2NodeClass`, fromV1Class],
 ]);
 
-/** Whether this is a pool or a class of Karpenter's, of any age. Other projects have a NodePool too. */
-export function isConvertible({ apiVersion, kind }: JsonObject): boolean {
+/** Whether this is a pool or a class of Karpenter's, of any age. Other projects, and EKS Auto Mode, have NodePools too. */
+export function isConvertible({ apiVersion, kind, spec }: JsonObject): boolean {
+  if (isAutoModePool(spec)) return false;
   const isKarpenters = typeof apiVersion === 'string' && /^karpenter\.(sh|k8s\.aws)(\/|$)/.test(apiVersion);
   return isKarpenters && typeof kind === 'string' && /^(Provisioner|AWSNodeTemplate|NodePool|EC2NodeClass)$/.test(kind);
 }

@@ -35,6 +35,7 @@ export function assumedCluster(version: string, spec: Spec): Cluster {
     provisioners: [],
     nodeTemplates: [],
     machines: [],
+    autoModePools: [],
   };
 }
 

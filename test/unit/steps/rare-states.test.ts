@@ -13,7 +13,7 @@ function contextWith(kube) {
   const stored = new Map();
   const notes = {
     read: ({ key }) => stored.get(key),
-    write: async ({ key }, value) => void stored.set({ key }, value),
+    write: async ({ key }, value) => void stored.set(key, value),
   };
   return { kube, notes, clock: systemClock, hop: '1.1.10', attempt: 0, spec: { karpenter: { managedBy: 'Auto' } } };
 }
@@ -22,7 +22,11 @@ test('a rewrite whose list token expires goes on where it was', async () => {
   const [names, patched] = [namesUpTo(6), []];
   let hasExpired = false;
   const context = contextWith({
-    get: async ({ name }) => ({ metadata: { name }, spec: { versions: [{ name: 'v1', storage: true }] } }),
+    get: async ({ name }) => ({
+      metadata: { name },
+      spec: { versions: [{ name: 'v1', storage: true }] },
+      status: { storedVersions: ['v1beta1', 'v1'] },
+    }),
     patch: async ({ name }) => patched.push(name),
     async page({ kind }, _schema, _options, token = '0') {
       if (kind !== 'NodeClaim') return { items: [] };
@@ -31,7 +35,9 @@ test('a rewrite whose list token expires goes on where it was', async () => {
         throw errorFromResponse('NodeClaims', 410, '{}', undefined);
       }
       const end = Number(token) + 2;
-      const items = names.slice(end - 2, end).map((name) => ({ name, managedFields: [], ownerReferences: [] }));
+      const items = names
+        .slice(end - 2, end)
+        .map((name) => ({ name, labels: {}, managedFields: [], ownerReferences: [] }));
       return { items, next: end < names.length ? String(end) : undefined };
     },
   });

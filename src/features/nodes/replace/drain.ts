@@ -1,4 +1,3 @@
-import { HOLD_LABEL } from '../../../api/resource.ts';
 import { unlessStatus } from '../../../clients/kube/errors.ts';
 import { NODES, PODS } from '../../../clients/kube/resources.ts';
 import { DO_NOT_DISRUPT } from '../../../karpenter/names.ts';
@@ -21,8 +20,8 @@ interface Pair {
 }
 
 /** The user's own annotation, on the node or on one of its pods, that forbids a drain. */
-export function protectionOn({ name, labels, annotations }: FleetNode, pods: Pod[], now: Date): string | undefined {
-  if (annotations[DO_NOT_DISRUPT] === 'true' && !(HOLD_LABEL in labels)) return `Node ${name} has ${DO_NOT_DISRUPT}`;
+export function protectionOn({ name, protectedByUser }: FleetNode, pods: Pod[], now: Date): string | undefined {
+  if (protectedByUser) return `Node ${name} has ${DO_NOT_DISRUPT}`;
   const pod = pods.find((candidate) => protectionOf(candidate, now));
   return pod && `${labelOfPod(pod)} on Node ${name} has ${protectionOf(pod, now)}`;
 }

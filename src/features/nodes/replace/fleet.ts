@@ -2,21 +2,24 @@ import { z } from 'zod';
 import { CORDON_LABEL, HOLD_LABEL } from '../../../api/resource.ts';
 import { NODES, type ObjectRef, type ResourceType } from '../../../clients/kube/resources.ts';
 import { conditionsSchema, isTrue, metadataOnly, stringMap, type Metadata } from '../../../clients/kube/schemas.ts';
+import { NOT_AUTO_MODE } from '../../../karpenter/auto-mode.ts';
 import { MACHINE, NODE_CLAIM, NODE_POOL, POOL_LABEL, PROVISIONER_LABEL } from '../../../karpenter/names.ts';
 import {
   listClaims,
   NOT_A_PROBE,
+  readAutoModePools,
   readConfigObjects,
   storedTypes,
   type Claim,
   type ConfigObject,
 } from '../../../observe/objects.ts';
 import type { StepContext } from '../../step.ts';
+import { markedObjectSchema, type MarkedObject } from '../node-marks.ts';
 import { idOf, replacedBy } from './marks.ts';
 
 export type LiveClaim = Claim & { ref: ObjectRef };
 
-export interface FleetNode extends Metadata {
+export interface FleetNode extends MarkedObject {
   id: string;
   /** The name of its NodePool, or of its Provisioner and so of that one's successor. */
   pool: string;
@@ -34,10 +37,18 @@ export interface Survey {
   marked: LiveClaim[];
 }
 
-async function readFleetNodes({ kube }: StepContext): Promise<Metadata[]> {
-  const withLabel = (label: string): Promise<Metadata[]> =>
-    kube.list(NODES, metadataOnly, { labelSelector: `${label},${NOT_A_PROBE}`, metadataOnly: true });
-  return (await Promise.all([POOL_LABEL, PROVISIONER_LABEL].map(withLabel))).flat();
+async function readFleetNodes({ kube }: StepContext): Promise<MarkedObject[]> {
+  const withLabel = (label: string): Promise<MarkedObject[]> =>
+    kube.list(NODES, markedObjectSchema, {
+      labelSelector: `${label},${NOT_A_PROBE},${NOT_AUTO_MODE}`,
+      metadataOnly: true,
+    });
+  const [autoMode, ...lists] = await Promise.all([
+    readAutoModePools(kube),
+    withLabel(POOL_LABEL),
+    withLabel(PROVISIONER_LABEL),
+  ]);
+  return lists.flat().filter(({ labels }) => !autoMode.includes(labels[POOL_LABEL] ?? ''));
 }
 
 export async function surveyFleet(context: StepContext): Promise<Survey> {

@@ -8,6 +8,7 @@ import { isObject } from '../../../lib/json.ts';
 import { amountOf } from '../../../lib/units.ts';
 import type { ConfigObject } from '../../../observe/objects.ts';
 import { defineNote, type StepContext } from '../../step.ts';
+import { holdAnnotations } from '../node-marks.ts';
 import { protectionOn } from './drain.ts';
 import { isDraining, readDetails, type FleetNode, type NodeDetails, type Survey } from './fleet.ts';
 import { claimNameFor, MADE_BY, makerOf } from './marks.ts';
@@ -157,7 +158,7 @@ function held(claim: ReplacementClaim, context: StepContext): ReplacementClaim {
   const metadata = {
     ...claim.metadata,
     labels: annotations[DO_NOT_DISRUPT] === 'true' ? labels : { ...labels, [HOLD_LABEL]: context.runId },
-    annotations: { ...annotations, [DO_NOT_DISRUPT]: 'true', [MADE_BY]: makerOf(context) },
+    annotations: { ...annotations, ...holdAnnotations(annotations), [MADE_BY]: makerOf(context) },
   };
   return { ...claim, metadata };
 }

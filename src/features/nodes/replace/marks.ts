@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
-import { CORDON_LABEL, GROUP, HOLD_LABEL } from '../../../api/resource.ts';
+import { CORDON_LABEL, GROUP } from '../../../api/resource.ts';
 import { unlessStatus } from '../../../clients/kube/errors.ts';
 import { NODES, type ObjectRef } from '../../../clients/kube/resources.ts';
 import type { Metadata } from '../../../clients/kube/schemas.ts';
-import { DO_NOT_DISRUPT } from '../../../karpenter/names.ts';
 import type { StepContext } from '../../step.ts';
+import { markedObjectSchema, patchAsSeen, releasePatch, type MarkedObject } from '../node-marks.ts';
 
 // All that a replacement knows of its progress is on the nodes and claims themselves, so any process can go on with it.
 
@@ -40,22 +40,26 @@ export function cordonedAt({ labels }: Metadata): Date | undefined {
   return CORDON_LABEL in labels ? new Date(Number(labels[CORDON_LABEL]) * 1000) : undefined;
 }
 
-export function cordon({ kube, clock }: StepContext, node: Metadata, wasCordoned: boolean): Promise<unknown> {
+export async function cordon({ kube, clock }: StepContext, node: Metadata, wasCordoned: boolean): Promise<void> {
   const metadata = {
+    // If the node has changed, perhaps by the user's own cordon, the next look decides again.
+    resourceVersion: node.resourceVersion,
     labels: { [CORDON_LABEL]: String(Math.floor(clock.now().getTime() / 1000)) },
     annotations: { [WAS_CORDONED]: wasCordoned ? 'true' : null },
   };
-  return unlessStatus([404], kube.patch({ ...NODES, name: node.name }, { metadata, spec: { unschedulable: true } }));
+  const patch = { metadata, spec: { unschedulable: true } };
+  await unlessStatus([404, 409], kube.patch({ ...NODES, name: node.name }, patch));
 }
 
-export function uncordon({ kube }: StepContext, { name, annotations }: Metadata): Promise<unknown> {
-  const metadata = { labels: { [CORDON_LABEL]: null }, annotations: { [WAS_CORDONED]: null } };
-  const spec = WAS_CORDONED in annotations ? {} : { unschedulable: null };
-  return unlessStatus([404], kube.patch({ ...NODES, name }, { metadata, spec }));
+export function uncordon({ kube }: StepContext, seen: MarkedObject): Promise<void> {
+  return patchAsSeen(kube, { ...NODES, name: seen.name }, seen, ({ labels, annotations, cordonedByUser }) => {
+    if (!(CORDON_LABEL in labels)) return undefined;
+    const metadata = { labels: { [CORDON_LABEL]: null }, annotations: { [WAS_CORDONED]: null } };
+    return { metadata, spec: WAS_CORDONED in annotations || cordonedByUser ? {} : { unschedulable: null } };
+  });
 }
 
-/** A claim bears the hold only to hand it to its node as that registers. */
-export function unmarkClaim({ kube }: StepContext, claim: ObjectRef): Promise<unknown> {
-  const metadata = { labels: { [HOLD_LABEL]: null }, annotations: { [DO_NOT_DISRUPT]: null } };
-  return unlessStatus([404], kube.patch(claim, { metadata }));
+/** For a replacement's node, or its claim, which bears the hold only to hand it over as the node registers. */
+export async function releaseReplacement({ kube }: StepContext, ref: ObjectRef): Promise<void> {
+  await patchAsSeen(kube, ref, await kube.get(ref, markedObjectSchema), releasePatch);
 }

@@ -1,15 +1,15 @@
 import { z } from 'zod';
 import { counted } from '../../../api/finding.ts';
+import { NODES } from '../../../clients/kube/resources.ts';
 import { defineStep, DONE, toDo, type Abandonment, type StepContext } from '../../step.ts';
-import { release } from '../hold-nodes.ts';
 import { isDraining, surveyFleet, type LiveClaim, type Survey } from './fleet.ts';
-import { uncordon, unmarkClaim } from './marks.ts';
+import { releaseReplacement, uncordon } from './marks.ts';
 import { Agenda } from './work.ts';
 
 /** Makes a replacement an ordinary node. Where the run holds all nodes, its hold is lifted with the others. */
 export async function settle(context: StepContext, { ref, nodeName }: LiveClaim): Promise<void> {
-  if (nodeName && !context.spec.nodes.holdDisruption) await release(context.kube, [nodeName]);
-  await unmarkClaim(context, ref);
+  if (nodeName && !context.spec.nodes.holdDisruption) await releaseReplacement(context, { ...NODES, name: nodeName });
+  await releaseReplacement(context, ref);
 }
 
 /** Undoes what is half done. A new node that has joined may have pods already, so it stays. */
