@@ -1,7 +1,8 @@
 import { MOVED_FIELDS, POOL_KUBELET_PATHS, type Conversion } from '../karpenter/conversion/index.ts';
 import { sameJson, type JsonObject } from '../lib/json.ts';
-import { rewriteDocument, toYaml, type InputDocument, type Move, type ValuePath } from './input/index.ts';
-import type { Manifest, ManifestFile } from './input/manifest-files.ts';
+import { rewriteDocument, toYaml, type Move, type YamlPath } from '../lib/yaml/index.ts';
+import type { InputDocument } from '../repository/objects/documents.ts';
+import type { Manifest, ManifestFile } from './manifest-files.ts';
 
 interface Result {
   object: JsonObject;
@@ -32,7 +33,7 @@ export class ConvertedFiles {
     for (const result of results.filter(
       ({ object, from }) => object.kind === 'EC2NodeClass' && from.path.length === 0,
     )) {
-      const options = { moves: movesOf(result, []), keptElsewhere: () => result.isNew };
+      const options = { moves: movesOf(result, []), dropComment: () => result.isNew };
       this.classTexts.set(result, rewriteDocument(result.from.document, result.object, options));
     }
   }
@@ -52,7 +53,8 @@ export class ConvertedFiles {
     return file.documents
       .map((document) => {
         if (this.changed(document).length === 0) return document.separator + document.text;
-        return ownLine(document.separator) + (isJson(document) ? this.json(document) : this.yaml(document));
+        const text = ownLine(document.separator) + (isJson(document) ? this.json(document) : this.yaml(document));
+        return /[^\r]\n/.test(document.text) || !document.text.includes('\r\n') ? text : text.replace(/\r?\n/g, '\r\n');
       })
       .join('');
   }
@@ -96,22 +98,22 @@ export class ConvertedFiles {
   private yaml(document: InputDocument): string {
     if (this.changed(document).length === 0) return document.text;
     const results = this.ordered(document);
-    const keptElsewhere = (comment: string): boolean => {
+    const dropComment = (comment: string): boolean => {
       const texts = [...this.classTexts.values()];
-      return comment.split('\n').every((line) => texts.some((text) => text.includes(`#${line}\n`)));
+      return texts.some((text) => text.includes(comment));
     };
     if (results[0]?.from.path.length !== 0) {
       const moves = results.flatMap((result, index) => movesOf(result, ['items', index]));
-      return rewriteDocument(document, this.value(document), { moves, keptElsewhere });
+      return rewriteDocument(document, this.value(document), { moves, dropComment });
     }
     const textOf = (result: Result): string =>
       this.classTexts.get(result) ??
-      rewriteDocument(document, result.object, { moves: movesOf(result, []), keptElsewhere });
+      rewriteDocument(document, result.object, { moves: movesOf(result, []), dropComment });
     return results.map(textOf).map(ownLine).join('---\n');
   }
 }
 
-function movesOf({ from, kubeletFrom }: Result, base: ValuePath): Move[] {
+function movesOf({ from, kubeletFrom }: Result, base: YamlPath): Move[] {
   const fields = MOVED_FIELDS.map((move) => ({ from: [...from.path, ...move.from], to: [...base, ...move.to] }));
   if (!kubeletFrom) return fields;
   const to = [...base, 'spec', 'kubelet'];

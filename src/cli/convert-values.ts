@@ -4,7 +4,9 @@ import { Problem, Refusal } from '../api/problem.ts';
 import { NEWEST_RELEASE, OLDEST_RELEASE, resolveVersion, rowOf } from '../karpenter/releases.ts';
 import { findValues, misshapenKey, translateValues, type ValueNote } from '../karpenter/values/index.ts';
 import { isObject, valueAt, type JsonObject } from '../lib/json.ts';
-import { locate, readDocument, rewriteDocument, type InputDocument } from './input/index.ts';
+import { rewriteDocument } from '../lib/yaml/index.ts';
+import { locate, type InputDocument } from '../repository/objects/documents.ts';
+import { readDocument } from './input.ts';
 import { printable } from './output.ts';
 
 interface ConvertValuesOptions {

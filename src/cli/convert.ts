@@ -5,9 +5,10 @@ import { classSettingsOf, findValues, type ClassSettings } from '../karpenter/va
 import { isObject, valueAt } from '../lib/json.ts';
 import { ConvertedFiles, listOf } from './convert-output.ts';
 import { addIdentityOptions, identityOf, type IdentityFlags } from './identity-options.ts';
-import { encodeLike, locate, readDocument } from './input/index.ts';
-import { readManifestFiles, type Manifest, type ManifestFile } from './input/manifest-files.ts';
-import { replaceFiles } from './input/replace-files.ts';
+import { encodeLike, replaceFiles } from '../clients/files.ts';
+import { locate } from '../repository/objects/documents.ts';
+import { readDocument, warn } from './input.ts';
+import { readManifestFiles, type Manifest, type ManifestFile } from './manifest-files.ts';
 import { printable, printLines, tell } from './output.ts';
 
 interface Flags extends IdentityFlags {
@@ -101,7 +102,7 @@ async function deliver(files: ManifestFile[], converted: ConvertedFiles, flags: 
       ordered.map((file) => ({ path: file.realPath, bytes: encodeLike(file.source, converted.text(file)) })),
     );
     for (const { source } of changed) tell(`converted ${source.name}`);
-  } else process.stdout.write(converted.stream(files));
+  } else process.stdout.write(converted.stream(files).replace(/^\uFEFF|\r(?=\n)/gm, ''));
 }
 
 async function readClassSettings(file: string): Promise<ClassSettings> {
@@ -112,8 +113,4 @@ async function readClassSettings(file: string): Promise<ClassSettings> {
   const cause = `it holds ${other ? 'more than one set of' : 'no'} values of Karpenter's chart`;
   const remedy = "Pass the output of `helm get values` for Karpenter's release";
   throw new Problem({ code: 'InputInvalid', object: locate(document), cause, remedy });
-}
-
-function warn(message: string): void {
-  tell(`warning: ${message}`);
 }

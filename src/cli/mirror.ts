@@ -5,7 +5,7 @@ import pMap from 'p-map';
 import semver from 'semver';
 import { isTransient, messageOf, Problem } from '../api/problem.ts';
 import { imagesOf } from '../clients/source/chart-images.ts';
-import { writeWhole } from '../clients/source/files.ts';
+import { replaceFiles } from '../clients/files.ts';
 import { mirrorPath } from '../clients/source/mirror.ts';
 import { createReleaseSource, type ReleaseSource } from '../clients/source/release-source.ts';
 import { FIRST_PUBLISHED_CRD_CHART, resolveVersion } from '../karpenter/releases.ts';
@@ -70,9 +70,10 @@ async function copyRelease(source: ReleaseSource, version: string, dir: string):
 
 async function store(path: string, content: Buffer | string): Promise<void> {
   try {
-    await writeWhole(path, content);
+    await replaceFiles([{ path, bytes: content }]);
   } catch (error) {
+    const cause = error instanceof Problem ? error.details.cause : messageOf(error);
     const remedy = 'Give --dir a folder that you can write to';
-    throw new Problem({ code: 'MirrorNotWritable', object: `Mirror file ${path}`, cause: messageOf(error), remedy });
+    throw new Problem({ code: 'MirrorNotWritable', object: `Mirror file ${path}`, cause, remedy });
   }
 }

@@ -7,7 +7,6 @@ import { createNotifier } from '../operator/notifier.ts';
 import { runOperator } from '../operator/operator.ts';
 import { startServers } from '../operator/servers.ts';
 import { addNamespaceOption, clientsOf, ownPodNamespace } from './cluster-options.ts';
-import { keepMemorySmall } from './memory.ts';
 import { addSourceOptions } from './source-options.ts';
 
 const optionsSchema = z.object({
@@ -45,7 +44,6 @@ function portOf(text: string): number {
 
 async function operate(command: Command): Promise<void> {
   const { healthPort, metricsPort, logLevel, leaderElection } = optionsSchema.parse(command.opts());
-  keepMemorySmall();
   const formatters = { level: (level: string): object => ({ level }) };
   const log = pino(
     { level: logLevel, base: null, timestamp: pino.stdTimeFunctions.isoTime, formatters },

@@ -1,6 +1,5 @@
-import { loadAll } from 'js-yaml';
-import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
+import { readYaml } from '../lib/yaml/index.ts';
 
 const manifestObjectSchema = z.looseObject({
   apiVersion: z.string(),
@@ -17,15 +16,5 @@ const manifestObjectSchema = z.looseObject({
 export type ManifestObject = z.infer<typeof manifestObjectSchema>;
 
 export function parseManifest(text: string): ManifestObject[] {
-  return documentsIn(text).flatMap((document) => manifestObjectSchema.safeParse(document).data ?? []);
-}
-
-/** js-yaml reads a release's CRDs several times as fast, but refuses some sloppy YAML that Helm lets through. */
-function documentsIn(text: string): unknown[] {
-  try {
-    return loadAll(text, { json: true });
-  } catch {
-    const documents = parseAllDocuments(text, { uniqueKeys: false, logLevel: 'silent' });
-    return documents.map((document) => document.toJS() as unknown);
-  }
+  return readYaml(text).flatMap(({ value }) => manifestObjectSchema.safeParse(value).data ?? []);
 }

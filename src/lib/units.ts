@@ -1,10 +1,11 @@
-const UNIT_MILLISECONDS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+const UNIT_MILLISECONDS = { h: 3_600_000, m: 60_000, s: 1000, ms: 1, us: 1e-3, ns: 1e-6 };
 
-/** Reads a Go duration such as `1h30m`. Karpenter's `Never` is infinite. */
+/** Reads a Go duration such as `1h30m`. `Never` is infinite, and what is no duration is NaN. */
 export function millisecondsOf(duration: string): number {
   if (duration === 'Never') return Infinity;
-  const parts = [...duration.matchAll(/(\d+(?:\.\d+)?)(ms|h|m|s)/g)];
-  return parts.reduce((sum, [, amount, unit = '']) => sum + Number(amount) * (UNIT_MILLISECONDS[unit] ?? 0), 0);
+  const parts = [...duration.matchAll(/(\d+(?:\.\d*)?|\.\d+)(h|ms|m|s|us|ns)/gy)];
+  if (duration !== '0' && (parts.map(([part]) => part).join('') || undefined) !== duration) return NaN;
+  return parts.reduce((sum, [, amount, unit]) => sum + Number(amount) * UNIT_MILLISECONDS[unit as 'h'], 0);
 }
 
 /** As Kubernetes writes a time: UTC, in whole seconds. */

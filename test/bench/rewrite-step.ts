@@ -1,5 +1,4 @@
-// Runs the operator's RewriteObjects step as its engine does, with its V8 settings, and prints the seconds that it took.
-import { keepMemorySmall } from '../../src/cli/memory.ts';
+// Runs the operator's RewriteObjects step as its engine does, and prints the seconds that it took.
 import { systemClock } from '../../src/clients/clock.ts';
 import { KubeClient } from '../../src/clients/kube/client.ts';
 import { connect } from '../../src/clients/kube/connection.ts';
@@ -19,7 +18,6 @@ const context = {
 } as unknown as StepContext;
 const args = { apiVersion: 'v1' };
 
-keepMemorySmall();
 const start = performance.now();
 for (let found; (found = await step.inspect(args, context)).state === 'ToDo';) await found.apply();
 console.log((performance.now() - start) / 1000);

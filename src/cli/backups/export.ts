@@ -4,7 +4,7 @@ import { messageOf, Problem, Refusal } from '../../api/problem.ts';
 import { CRDS } from '../../clients/kube/resources.ts';
 import { isConvertible } from '../../karpenter/conversion/index.ts';
 import { ALL_KINDS } from '../../karpenter/names.ts';
-import { yamlOf } from '../../karpenter/yaml-text.ts';
+import { toYaml } from '../../lib/yaml/index.ts';
 import type { OpenBackup } from './list.ts';
 import { asManifest } from './restoration.ts';
 
@@ -22,15 +22,15 @@ export async function exportBackup(backup: OpenBackup, dir: string): Promise<str
   };
 
   const { version, takenAt, namespace, releaseName, values, crds, awsFiles } = backup.content;
-  await add('backup.txt', yamlOf({ name: backup.name, version, takenAt, namespace, releaseName }));
-  await add('helm/values.yaml', yamlOf(values));
+  await add('backup.txt', toYaml({ name: backup.name, version, takenAt, namespace, releaseName }));
+  await add('helm/values.yaml', toYaml(values));
   for (const crd of crds)
-    await add('reference/crds.yaml', yamlOf({ apiVersion: CRDS.apiVersion, kind: CRDS.kind, ...crd }));
+    await add('reference/crds.yaml', toYaml({ apiVersion: CRDS.apiVersion, kind: CRDS.kind, ...crd }));
   for (const [file, text] of Object.entries(awsFiles)) await add(`aws/${file.replace(/[^\w.-]|^\./g, '_')}`, text);
   for await (const object of backup.objects()) {
     const file = `${ALL_KINDS.find(({ kind }) => kind === object.kind)?.plural ?? 'others'}.yaml`;
-    if (isConvertible(object)) await add(file, yamlOf(asManifest(object)));
-    else await add(`reference/${file}`, yamlOf(object));
+    if (isConvertible(object)) await add(file, toYaml(asManifest(object)));
+    else await add(`reference/${file}`, toYaml(object));
   }
   return [...written].sort();
 }

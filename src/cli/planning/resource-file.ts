@@ -1,7 +1,9 @@
 import { Problem } from '../../api/problem.ts';
 import { API_VERSION, KIND } from '../../api/resource.ts';
 import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
-import { locate, parseDocuments, readSource, type InputDocument, type ValuePath } from '../input/index.ts';
+import type { YamlPath } from '../../lib/yaml/index.ts';
+import { locate, type InputDocument } from '../../repository/objects/documents.ts';
+import { readDocuments } from '../input.ts';
 import { faultsOf, withoutEmptyFields } from './spec-faults.ts';
 
 export interface ResourceFile {
@@ -12,7 +14,7 @@ export interface ResourceFile {
 
 interface Found {
   document: InputDocument;
-  path: ValuePath;
+  path: YamlPath;
   object: unknown;
 }
 
@@ -21,11 +23,10 @@ const FAULTS_SHOWN = 20;
 
 /** Reads the one KarpenterUpgrade among a file's objects. `target` stands in for its targetVersion. */
 export async function readResourceFile(path: string, target: string | undefined): Promise<ResourceFile> {
-  const source = await readSource(path);
-  const [found, second] = parseDocuments(source)
-    .flatMap(objectsIn)
-    .filter(({ object }) => valueAt(object, ['kind']) === KIND);
-  if (!found) throw invalid(source.name, `it holds no ${KIND}`, `Give a file with \`kind: ${KIND}\`, or use --to`);
+  const documents = await readDocuments(path);
+  const [found, second] = documents.flatMap(objectsIn).filter(({ object }) => valueAt(object, ['kind']) === KIND);
+  if (!found)
+    throw invalid(documents[0]?.file ?? path, `it holds no ${KIND}`, `Give a file with \`kind: ${KIND}\`, or use --to`);
   if (second) throw invalid(placeOf(second), `a second ${KIND} starts here`, 'Give each its own file');
 
   const spec = { ...specOf(found), ...(target !== undefined && { targetVersion: target }) };
@@ -60,7 +61,7 @@ function specOf(found: Found): JsonObject {
   return withoutEmptyFields(spec);
 }
 
-function placeOf({ document, path }: Found, ...field: ValuePath): string {
+function placeOf({ document, path }: Found, ...field: YamlPath): string {
   return locate(document, [...path, ...field]);
 }
 

@@ -1,5 +1,5 @@
-import { parse } from 'yaml';
 import { z } from 'zod';
+import { parseYaml } from '../../lib/yaml/index.ts';
 import { runHelm } from '../helm/process.ts';
 import { unavailable } from './settings.ts';
 
@@ -18,7 +18,7 @@ const valuesSchema = z.object({
 
 /** The images that a packaged `karpenter` chart runs by default. */
 export async function imagesOf(chartPath: string): Promise<string[]> {
-  const values = valuesSchema.safeParse(parse(await runHelm(['show', 'values', chartPath])));
+  const values = valuesSchema.safeParse(parseYaml(await runHelm(['show', 'values', chartPath])));
   if (!values.success) {
     throw unavailable(
       `Chart ${chartPath}`,

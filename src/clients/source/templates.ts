@@ -4,7 +4,8 @@ import { messageOf, type Problem } from '../../api/problem.ts';
 import { isKnownRelease } from '../../karpenter/releases.ts';
 import { templateDigestOf, templatePathOf } from '../../karpenter/template-digests.ts';
 import { isRefusal, send } from '../web.ts';
-import { sha256, writeWhole } from './files.ts';
+import { replaceFiles } from '../files.ts';
+import { sha256 } from './files.ts';
 import { PUBLIC_TEMPLATES, type SourceSettings, unavailable } from './settings.ts';
 import { trustedCertificates } from './trust.ts';
 
@@ -28,7 +29,7 @@ export class TemplateServer {
     const content = await this.#fetch(url, signal);
     if (!this.#isTrusted(content, version)) throw untrusted(url, version, sha256(content));
     // A cache that cannot be written costs only another download.
-    await writeWhole(this.#pathOf(version), content).catch(() => undefined);
+    await replaceFiles([{ path: this.#pathOf(version), bytes: content }]).catch(() => undefined);
     return content.toString('utf8');
   }
 

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import { parseDocument, visit, YAMLMap } from 'yaml';
 import { z } from 'zod';
 import { canonicalJson } from '../../lib/json.ts';
+import { parseYaml } from '../../lib/yaml/index.ts';
 
 const resourceSchema = z.looseObject({ Type: z.string(), Properties: z.record(z.string(), z.unknown()).default({}) });
 
@@ -22,19 +22,10 @@ export const QUEUE = 'AWS::SQS::Queue';
 
 /** Reads YAML or JSON. */
 export function parseTemplate(text: string): Template {
-  const document = parseDocument(text, { uniqueKeys: false, prettyErrors: false });
-  if (document.errors[0]) throw new Error(`it is neither YAML nor JSON: ${document.errors[0].message}`);
-  visit(document, {
-    Value(_key, node) {
-      if (!node.tag?.startsWith('!')) return undefined;
-      const name = node.tag.slice(1);
-      const call = new YAMLMap();
-      call.set(['Ref', 'Condition'].includes(name) ? name : `Fn::${name}`, node);
-      delete node.tag;
-      return call;
-    },
+  const onTag = (name: string, value: unknown): unknown => ({
+    [['Ref', 'Condition'].includes(name) ? name : `Fn::${name}`]: value,
   });
-  const parsed = templateSchema.safeParse(document.toJS());
+  const parsed = templateSchema.safeParse(parseYaml(text, { onTag }));
   if (!parsed.success) throw new Error('it has no Resources section in which each entry has a Type');
   return parsed.data;
 }

@@ -16,10 +16,12 @@
 export { editYaml, rewriteDocument, rewriteYaml, withValue, type RewriteOptions, type YamlEdit } from './edit.ts';
 export {
   lineOf,
+  newBudget,
   parseYaml,
   readEmbedded,
   readYaml,
   soleDocument,
+  type Budget,
   type ReadOptions,
   type YamlDocument,
 } from './read.ts';

@@ -20,22 +20,41 @@ export interface YamlDocument {
 
 export interface ReadOptions {
   firstLine?: number;
+  /** Share one among texts that are held in memory together. */
+  budget?: Budget;
   /** Gives a meaning to local tags such as `!Sub`, which are otherwise ignored. */
   onTag?: (name: string, value: unknown) => unknown;
 }
 
-/** Values and characters that aliases may add to one text. */
-const MAX_ALIASED = { values: 200_000, characters: 20_000_000 };
+/** What may still be read. The limits keep a command that edits all of it within 1 GiB. */
+export interface Budget {
+  entries: number;
+  aliasedValues: number;
+  aliasedCharacters: number;
+}
+
+const LIMITS: Budget = { entries: 500_000, aliasedValues: 200_000, aliasedCharacters: 20_000_000 };
+/** No key, list item or document can be written without one of these, so counting them needs no parser. */
+const ENTRY_MARK = /[,[{]|[:?-](?=\s|$)/g;
 const SCALAR_STYLES = { 1: 'plain', 2: 'single', 3: 'double', 4: 'literal', 5: 'folded' } as const;
 
+export function newBudget(): Budget {
+  return { ...LIMITS };
+}
+
 export function readYaml(text: string, options: ReadOptions = {}): YamlDocument[] {
-  const aliased = { values: 0, characters: 0 };
+  const { budget = newBudget() } = options;
   let line = options.firstLine ?? 1;
+  for (const marks = text.matchAll(ENTRY_MARK); !marks.next().done;) {
+    if (--budget.entries >= 0) continue;
+    const reason = `the input passes the limit of ${LIMITS.entries.toLocaleString('en')} keys and list items`;
+    throw new YamlError('limit', line, reason, 'Split it, and pass less at a time');
+  }
   return split(text).map((part) => {
     const separator = /^\uFEFF?(?:---(?:[ \t]+#.*|[ \t]*)(?:\r?\n|$)\uFEFF?|---[ \t])?/.exec(part)?.[0] ?? '';
     const place = { text: part.slice(separator.length), firstLine: line + lineBreaksIn(separator).length };
     line += lineBreaksIn(part).length;
-    const builder = new TreeBuilder(place, aliased, options.onTag);
+    const builder = new TreeBuilder(place, budget, options.onTag);
     const root = builder.root();
     return { ...place, separator, value: root.value, warnings: builder.warnings, root };
   });
@@ -59,11 +78,11 @@ export function lineOf(document: YamlDocument, path: YamlPath = []): number {
 }
 
 /** Lines are exact for a `|` block, and count from the key for any other string. */
-export function readEmbedded(document: YamlDocument, path: YamlPath): YamlDocument[] {
+export function readEmbedded(document: YamlDocument, path: YamlPath, options: ReadOptions = {}): YamlDocument[] {
   const [text, line] = [valueAt(document.value, path), lineOf(document, path)];
   if (typeof text !== 'string') throw new YamlError('content', line, 'there is no text here', 'Correct the path');
   const node = entriesAlong(document.root, path).at(-1)?.node;
-  return readYaml(text, { firstLine: node?.style === 'literal' ? lineAt(document, node.start) + 1 : line });
+  return readYaml(text, { ...options, firstLine: node?.style === 'literal' ? lineAt(document, node.start) + 1 : line });
 }
 
 /** The keys that `<<` brings in. Of several maps, the first wins. */
@@ -98,16 +117,16 @@ class TreeBuilder {
   private readonly anchors = new Map<string, unknown>();
   private readonly place: Place;
   private readonly text: string;
-  private readonly aliased: typeof MAX_ALIASED;
+  private readonly budget: Budget;
   private readonly onTag: ReadOptions['onTag'];
   /** The next event is last. */
   private events: Event[] = [];
   private cursor = 0;
 
-  constructor(place: Place, aliased: typeof MAX_ALIASED, onTag: ReadOptions['onTag']) {
+  constructor(place: Place, budget: Budget, onTag: ReadOptions['onTag']) {
     this.place = place;
     this.text = place.text;
-    this.aliased = aliased;
+    this.budget = budget;
     this.onTag = onTag;
   }
 
@@ -225,16 +244,15 @@ class TreeBuilder {
 
   private copy(value: unknown, depth: number): unknown {
     if (depth > MAX_DEPTH) throw tooDeep(lineAt(this.place, this.cursor));
-    this.aliased.values += 1;
-    this.aliased.characters += typeof value === 'string' ? value.length : 0;
-    const { values, characters } = MAX_ALIASED;
-    if (this.aliased.values > values || this.aliased.characters > characters) {
-      const reason = `aliases expand past the limit of ${values} values or ${characters} characters`;
+    this.budget.aliasedValues -= 1;
+    this.budget.aliasedCharacters -= typeof value === 'string' ? value.length : 0;
+    if (this.budget.aliasedValues < 0 || this.budget.aliasedCharacters < 0) {
+      const reason = `aliases expand past the limit of ${LIMITS.aliasedValues} values or ${LIMITS.aliasedCharacters} characters`;
       throw this.error('limit', reason, 'Use fewer nested aliases');
     }
     if (Array.isArray(value)) return value.map((item) => this.copy(item, depth + 1));
     if (!isObject(value)) return value;
-    this.aliased.characters += Object.keys(value).join('').length;
+    this.budget.aliasedCharacters -= Object.keys(value).join('').length;
     return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, this.copy(item, depth + 1)]));
   }
 

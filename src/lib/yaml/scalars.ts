@@ -10,7 +10,7 @@ export function plainValue(text: string): unknown {
   if (NULL.test(text)) return null;
   if (TRUE.test(text)) return true;
   if (FALSE.test(text)) return false;
-  const number = /^[-+\d]/.test(text) ? text.replaceAll('_', '') : text;
+  const number = /^(?:[-+\d]|\.\d)/.test(text) ? text.replaceAll('_', '') : text;
   if (!NUMBER.test(number)) return text;
   const digits = number.replace(/^[-+]/, '');
   const magnitude = /^0[0-7]+$/.test(digits) ? parseInt(digits, 8) : Number(digits);

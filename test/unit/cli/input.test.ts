@@ -1,8 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parse } from 'yaml';
-import { locate, parseDocuments, rewriteDocument, toYaml } from '../../../src/cli/input/index.ts';
-import { decodeSource } from '../../../src/cli/input/source-text.ts';
+import { decodeSource } from '../../../src/clients/files.ts';
+import { rewriteDocument, toYaml } from '../../../src/lib/yaml/index.ts';
+import { locate, parseDocuments, warningsOf } from '../../../src/repository/objects/documents.ts';
 
 const read = (text: string) => parseDocuments({ name: 'f', text });
 const valueOf = (text: string) => read(text)[0].value;
@@ -36,13 +37,18 @@ describe('reading', () => {
     expect(locate(documents[3], ['b', 0, 'missing'])).toBe('f:8');
   });
 
+  test('a duplicate key warns, with its line and no value, and the last wins', () => {
+    const documents = read('a: 1\n---\nb: s3cret\nb: 2');
+    expect(documents[1].value).toEqual({ b: 2 });
+    expect(warningsOf(documents)).toEqual([expect.stringMatching(/^f:4: duplicate key "b"(?!.*s3cret)/)]);
+  });
+
   test('__proto__ is a key like any other', () => {
     expect(Object.keys(valueOf('__proto__: {a: 1}'))).toEqual(['__proto__']);
   });
 
   const bomb = Array.from({ length: 12 }, (_, n) => `a${n + 1}: &a${n + 1} [${Array(9).fill(`*a${n}`)}]`).join('\n');
   test.each([
-    ['a: 1\n---\nb: s3cret\nb: s3cret', /^f:4: duplicate key "b"/],
     ['a: 1\nb: "s3cret\\q"', /^f:2: not valid YAML.*escape/],
     ['a:\n\tb: s3cret', /^f:2: .*tab/],
     ['a: *s3cret', /^f:1: an alias has no anchor/],
@@ -52,6 +58,7 @@ describe('reading', () => {
     [`a0: &a0 s3cret\n${bomb}`, /aliases expand past the limit/],
     [`a: &a ${'x'.repeat(100_000)}\nb: [${Array(300).fill('*a')}]`, /aliases expand past the limit/],
     ['['.repeat(100_000), /nested deeper than the limit/],
+    [`[${'a,'.repeat(900_000)}]`, /^f:1: .*limit of 500,000 keys and list items/],
     ['- '.repeat(100_000), /nested deeper than the limit/],
   ])('a fault gives its line and no value (%#)', (text, message) => {
     expect(() => read(text)).toThrow(message);

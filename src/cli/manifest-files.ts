@@ -1,17 +1,19 @@
 import { readdir, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { Problem, Refusal } from '../../api/problem.ts';
-import { isObject, type JsonObject } from '../../lib/json.ts';
-import { locate, parseDocuments, type InputDocument, type ValuePath } from './documents.ts';
-import { MAX_TOTAL_MIB } from './limits.ts';
-import { readSource, unreadable, type SourceText } from './source-text.ts';
+import { Problem, Refusal } from '../api/problem.ts';
+import { isObject, type JsonObject } from '../lib/json.ts';
+import { readSource, unreadable, type SourceText } from '../clients/files.ts';
+import { newBudget, type YamlPath } from '../lib/yaml/index.ts';
+import { locate, parseDocuments, warningsOf, type InputDocument } from '../repository/objects/documents.ts';
+
+const MAX_TOTAL_MIB = 30;
 
 /** A Kubernetes object, and where it is written. */
 export interface Manifest {
   object: JsonObject;
   document: InputDocument;
   /** Empty, unless it is an item of a list. */
-  path: ValuePath;
+  path: YamlPath;
 }
 
 export interface ManifestFile {
@@ -42,6 +44,7 @@ export async function readManifestFiles(paths: string[], options: ReadOptions): 
   const found = (await Promise.all(paths.map(find))).flat();
   const files: ManifestFile[] = [];
   let size = 0;
+  const budget = newBudget();
   for (const [realPath, [first]] of Map.groupBy(found, (file) => file.realPath)) {
     const { path, named } = first as Found;
     const source = await readSource(path);
@@ -52,7 +55,8 @@ export async function readManifestFiles(paths: string[], options: ReadOptions): 
       throw new Refusal(`${path}: the files together pass the limit of ${MAX_TOTAL_MIB} MiB. Name fewer at a time.`);
     }
     try {
-      const documents = parseDocuments(source);
+      const documents = parseDocuments(source, { budget });
+      warningsOf(documents).forEach((warning) => options.onSkip(warning));
       files.push({ realPath, source, documents, manifests: documents.flatMap(manifestsOf) });
     } catch (error) {
       if (named || !maySkip(error, source, relevant)) throw error;
@@ -97,7 +101,7 @@ async function walk(directory: string): Promise<Found[]> {
 
 function manifestsOf(document: InputDocument): Manifest[] {
   const { value } = document;
-  const at = (object: unknown, path: ValuePath): Manifest => {
+  const at = (object: unknown, path: YamlPath): Manifest => {
     if (isObject(object) && typeof object.apiVersion === 'string' && typeof object.kind === 'string') {
       return { object, document, path };
     }
