@@ -85,6 +85,10 @@ export interface Cloud {
   /** Instances that ran before anyone looked, with no launch and no kubelet. A large fleet costs little this way. */
   addUnattended(instances: Instance[]): void;
   onInstancesChanged(listener: () => void): void;
+  /** The release of the EKS images that `@latest` stands for, such as `v20240807`. */
+  latestImage(): string;
+  releaseImage(release: string): void;
+  onImageReleased(listener: () => void, until: AbortSignal): void;
   /** The role that a Pod Identity association binds to a service account. */
   podIdentityRole(namespace: string, serviceAccount: string): string | undefined;
 }

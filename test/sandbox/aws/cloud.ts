@@ -51,6 +51,8 @@ export function createCloud(world: World, eks: Eks): Cloud {
   const { account, iam, log } = world;
   const running = new Map<string, Instance>();
   const listeners: (() => void)[] = [];
+  const images = new EventTarget();
+  let latestImage = 'v20240807';
   let launched = 0;
 
   function karpenter(roleArn: string | undefined): Caller {
@@ -81,6 +83,14 @@ export function createCloud(world: World, eks: Eks): Cloud {
     );
   }
 
+  function throwPlantedError({ tags }: LaunchRequest): void {
+    const pool = tags['karpenter.sh/nodepool'] ?? tags['karpenter.sh/provisioner-name'];
+    const error = world.faults.launchErrors.find((planted) => planted.times !== 0 && (planted.pool ?? pool) === pool);
+    if (!error) return;
+    if (error.times) error.times -= 1;
+    throw new AwsError(error.code, error.message ?? 'The request could not be fulfilled.');
+  }
+
   function newInstance(request: LaunchRequest): Instance {
     const id = `i-0${randomBytes(8).toString('hex')}`;
     const host = 10 + launched++;
@@ -105,6 +115,7 @@ export function createCloud(world: World, eks: Eks): Cloud {
         const caller = karpenter(roleArn);
         for (const right of rightsToLaunch(world, request)) caller.authorize(right);
         caller.authorize(passRole(roleArnInProfile(request.instanceProfile)));
+        throwPlantedError(request);
         running.set(instance.id, instance);
         return true;
       });
@@ -131,6 +142,8 @@ export function createCloud(world: World, eks: Eks): Cloud {
           resource,
           context: tagContext('Resource', instance.tags),
         });
+        if (world.faults.terminationsStall)
+          throw new AwsError('IncorrectInstanceState', `${id} is still shutting down`);
         return running.delete(id);
       }),
 
@@ -157,6 +170,12 @@ export function createCloud(world: World, eks: Eks): Cloud {
       for (const listener of listeners) listener();
     },
     onInstancesChanged: (listener) => void listeners.push(listener),
+    latestImage: () => latestImage,
+    releaseImage(release) {
+      latestImage = release;
+      images.dispatchEvent(new Event('release'));
+    },
+    onImageReleased: (listener, signal) => images.addEventListener('release', listener, { signal }),
     podIdentityRole: (namespace, serviceAccount) => eks.associationsOf({ namespace, serviceAccount })[0]?.roleArn,
   };
 }

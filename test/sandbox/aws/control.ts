@@ -37,6 +37,8 @@ export interface Control {
   setFaults(faults: Partial<Faults>): Promise<void>;
   clearFaults(): Promise<void>;
   instances(): Promise<Instance[]>;
+  /** Publishes a release of the EKS images, such as `v20250101`, which `@latest` then stands for. */
+  releaseImage(release: string): Promise<void>;
   /** The names of a role's managed and inline policies, and the documents in force. */
   role(name: string): Promise<{ attached: string[]; inline: string[]; documents: PolicyDocument[] }>;
   /** By the role's policies as they are now, propagated or not. */
@@ -101,6 +103,7 @@ export function createControl({
     setFaults: async (changes) => void Object.assign(faults, changes),
     clearFaults: async () => void Object.assign(faults, noFaults()),
     instances: async () => cloud.instances(),
+    releaseImage: async (release) => cloud.releaseImage(release),
 
     async role(name) {
       const role = iam.state.roles[name];

@@ -1,9 +1,23 @@
 import type { PolicyDocument } from './policy.ts';
 
+export interface LaunchError {
+  /** As EC2 names it, such as `InternalError` or `InvalidAMIID.NotFound`. */
+  code: string;
+  message?: string;
+  /** How many launches it fails. Without this, all of them. */
+  times?: number;
+  /** Only the launches of this NodePool or Provisioner. */
+  pool?: string;
+}
+
 /** What a test can make go wrong. Each is read at the moment it matters. */
 export interface Faults {
   /** A service control policy denies every launch. */
   scpDeniesLaunches: boolean;
+  /** A launch fails with the first of these that applies to it. */
+  launchErrors: LaunchError[];
+  /** No instance finishes terminating until this is cleared. */
+  terminationsStall: boolean;
   /** The next stack update fails after its last resource, and rolls back. Clears itself. */
   nextUpdateRollsBack: boolean;
   /** A stack update stays UPDATE_IN_PROGRESS, with nothing changed, until this is cleared. */
@@ -19,6 +33,8 @@ export interface Faults {
 
 export const noFaults = (): Faults => ({
   scpDeniesLaunches: false,
+  launchErrors: [],
+  terminationsStall: false,
   nextUpdateRollsBack: false,
   updatesStall: false,
   propagationMs: 0,

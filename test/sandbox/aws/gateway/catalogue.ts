@@ -7,7 +7,6 @@ import type { Params } from '../query.ts';
 import { listIn, passesFilters, tagSetOf, valuesIn } from './ec2-request.ts';
 
 const PRICE_PER_CORE = 0.048;
-const RELEASE = 'v20240807';
 
 /** Cheapest first. */
 export const INSTANCE_TYPES = Object.entries({ large: 2, xlarge: 4, '2xlarge': 8, '4xlarge': 16 }).map(
@@ -36,11 +35,11 @@ function typeInfo({ name, cores, memoryMiB }: (typeof INSTANCE_TYPES)[number]): 
 }
 
 /** The stand-in's name for the standard x86 image that a parameter points to. Any other is named by its parameter. */
-function imageNameOf(parameter: string): string {
+function imageNameOf(parameter: string, release: string): string {
   const [, kubernetes, variant] = /optimized-ami\/([\d.]+)\/(.+)\/recommended\/image_id$/.exec(parameter) ?? [];
-  if (variant === 'amazon-linux-2') return `amazon-eks-node-${kubernetes}-${RELEASE}`;
+  if (variant === 'amazon-linux-2') return `amazon-eks-node-${kubernetes}-${release}`;
   if (variant !== 'amazon-linux-2023/x86_64/standard') return parameter;
-  return `amazon-eks-node-al2023-x86_64-standard-${kubernetes}-${RELEASE}`;
+  return `amazon-eks-node-al2023-x86_64-standard-${kubernetes}-${release}`;
 }
 
 export class Catalogue {
@@ -48,8 +47,10 @@ export class Catalogue {
   readonly subnets: { subnetId: string; availabilityZone: string; availabilityZoneId: string }[];
   readonly #discovery: Record<string, string>;
   readonly #imageNames = new Map<string, string>();
+  readonly #latestImage: () => string;
 
-  constructor({ region, clusterName }: Account) {
+  constructor({ region, clusterName }: Account, latestImage: () => string) {
+    this.#latestImage = latestImage;
     this.groupId = resourceId('sg', clusterName);
     this.subnets = zonesOf(region).map((zone, index) => ({
       subnetId: resourceId('subnet', zone),
@@ -60,7 +61,7 @@ export class Catalogue {
   }
 
   imageIdAt(parameter: string): string {
-    const name = imageNameOf(parameter);
+    const name = imageNameOf(parameter, this.#latestImage());
     const id = resourceId('ami', name);
     this.#imageNames.set(id, name);
     return id;

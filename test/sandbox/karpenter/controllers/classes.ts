@@ -90,7 +90,7 @@ export class Classes {
     const subnets = zonesOf(cloud.region).map((zone) => ({ id: resourceId('subnet', zone), zone }));
     const securityGroups = [{ id: resourceId('sg', settings.clusterName) }];
     const requirements = [{ key: 'kubernetes.io/arch', operator: 'In', values: ['amd64', 'arm64'] }];
-    const amis = [{ ...imageOf(nodeClass.spec, kubernetes), requirements }];
+    const amis = [{ ...imageOf(nodeClass.spec, kubernetes, cloud.latestImage()), requirements }];
     return {
       SubnetsReady: { action: 'ec2:DescribeSubnets', find: () => ({ subnets }) },
       SecurityGroupsReady: { action: 'ec2:DescribeSecurityGroups', find: () => ({ securityGroups }) },

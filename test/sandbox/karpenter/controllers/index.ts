@@ -26,6 +26,9 @@ function runPoolsAndClasses(cluster: Cluster, fleet: Fleet): Queue[] {
   const resolver = new Classes(cluster, fleet);
   const classes = new Queue(cluster.process, 'class', (name) => resolver.reconcile(name));
   const pools = new Queue(cluster.process, 'pool', (name) => reconcilePool(cluster, fleet, name));
+  cluster.cloud.onImageReleased(() => {
+    for (const { metadata } of fleet.classes.all()) classes.add(metadata.name);
+  }, cluster.process.signal);
   fleet.pools.subscribe(({ metadata }) => pools.add(metadata.name));
   fleet.classes.subscribe(({ metadata }) => {
     classes.add(metadata.name);

@@ -47,7 +47,7 @@ export async function launchInstance(cluster: Cluster, fleet: Fleet, claim: Clai
   return cluster.launch({
     instanceType: labels[INSTANCE_TYPE] ?? '',
     zone: labels[ZONE] ?? '',
-    imageId: imageOf(spec, cluster.kubernetes).id,
+    imageId: imageOf(spec, cluster.kubernetes, cloud.latestImage()).id,
     instanceProfile,
     tags: launchTags(cluster, dialect, labelOf(claim, dialect.poolLabel) ?? '', { name, spec }),
     node: { labels, taints: [...taints, ...startupTaints, ...unregistered], maxPods: kubelet?.maxPods },

@@ -1,12 +1,12 @@
 import type { Instance } from '../../contracts.ts';
-import { failed, isTrue, readiness, TRUE, UNKNOWN } from '../model/conditions.ts';
+import { isTrue, readiness, TRUE, UNKNOWN } from '../model/conditions.ts';
 import type { ConditionChanges } from '../model/conditions.ts';
 import { specOf } from '../model/dialects.ts';
 import { INITIALIZED, LINKED, MANAGED_BY, NODE_CLASS, TERMINATION, UNREGISTERED } from '../model/keys.ts';
+import { failedLaunch, isLackOfCapacity, textOfError } from '../model/launch-errors.ts';
 import { ageOf, annotationOf, ownerReferenceTo } from '../model/objects.ts';
 import type { Claim, Node, Taint } from '../model/objects.ts';
 import { capacityOf } from '../model/offerings.ts';
-import { messageOf } from '../runtime/api.ts';
 import { classNameOf, providerIdOf } from './cluster.ts';
 import type { ClaimedFleet, Cluster, Fleet } from './cluster.ts';
 import { markDisruption } from './drift.ts';
@@ -109,8 +109,9 @@ export class Lifecycle {
       this.#launched.set(claim.metadata.uid, instance);
       return instance;
     } catch (error) {
-      const conditions = this.#stages(0, failed('LaunchFailed', messageOf(error)));
-      await (error instanceof InsufficientCapacity
+      const text = textOfError(error);
+      const conditions = this.#stages(0, failedLaunch(this.#cluster.process.setup.version, text));
+      await (error instanceof InsufficientCapacity || isLackOfCapacity(text)
         ? claims.delete(claim)
         : setStatus(this.#cluster, claims, claim, { conditions }));
       throw error;

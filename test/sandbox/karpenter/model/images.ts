@@ -1,14 +1,12 @@
 import { amiFamilyOf, hashOf } from './hashes.ts';
 import type { ClassSpec } from './objects.ts';
 
-const LATEST_RELEASE = 'v20240807';
-
 export function resourceId(prefix: string, seed: unknown): string {
   return `${prefix}-0${BigInt(hashOf(seed)).toString(16).padStart(16, '0')}`;
 }
 
 /** The AMI that a class selects. Equivalent selectors of every API generation give the same one. */
-export function imageOf(spec: ClassSpec, kubernetes: string): { id: string; name: string } {
+export function imageOf(spec: ClassSpec, kubernetes: string, latest: string): { id: string; name: string } {
   const {
     'aws-ids': ids,
     'aws::ids': newerIds,
@@ -21,7 +19,7 @@ export function imageOf(spec: ClassSpec, kubernetes: string): { id: string; name
     : spec.amiSelectorTerms?.[0];
   const alias = term && 'alias' in term ? term.alias : undefined;
   if (term && !alias) return { id: term.id ?? resourceId('ami', term), name: term.name ?? 'custom' };
-  const release = alias?.split('@')[1]?.replace('latest', LATEST_RELEASE) ?? LATEST_RELEASE;
+  const release = alias?.split('@')[1]?.replace('latest', latest) ?? latest;
   const names: Record<string, string> = {
     AL2: `amazon-eks-node-${kubernetes}-${release}`,
     AL2023: `amazon-eks-node-al2023-x86_64-standard-${kubernetes}-${release}`,
