@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isObject } from '../lib/json.ts';
 import { GROUP, KIND, PLURAL } from './resource.ts';
 import { specSchema } from './spec.ts';
 import { statusSchema } from './status.ts';
@@ -12,7 +13,9 @@ const MAX_UNAVAILABLE_RULE = {
 
 /** Kubernetes takes only structural schemas, which say open maps and int-or-string in their own way. */
 function makeStructural(node: Schema): void {
-  if (node.type === 'object' && !node.properties) node['x-kubernetes-preserve-unknown-fields'] = true;
+  const isStringMap = isObject(node.additionalProperties) && node.additionalProperties.type === 'string';
+  if (!isStringMap) delete node.additionalProperties;
+  if (node.type === 'object' && !node.properties && !isStringMap) node['x-kubernetes-preserve-unknown-fields'] = true;
   if (node.anyOf) {
     Object.assign(node, { 'x-kubernetes-int-or-string': true, 'x-kubernetes-validations': [MAX_UNAVAILABLE_RULE] });
   }
@@ -20,7 +23,7 @@ function makeStructural(node: Schema): void {
   if (typeof node.default === 'object') delete node.default;
   if (node.maximum === Number.MAX_SAFE_INTEGER) delete node.maximum;
   if (node.minimum === Number.MIN_SAFE_INTEGER) delete node.minimum;
-  for (const key of ['anyOf', 'additionalProperties', 'propertyNames']) delete node[key];
+  for (const key of ['anyOf', 'propertyNames']) delete node[key];
 }
 
 function openApiOf(schema: z.ZodType): Schema {

@@ -83,9 +83,55 @@ const awsSchema = z.strictObject({
     .describe('External only checks the rights of the role, and publishes what is missing.'),
 });
 
+const quantities = z.strictObject(
+  Object.fromEntries(
+    ['cpu', 'memory', 'ephemeral-storage'].map((resource) => [
+      resource,
+      z
+        .string()
+        .max(32)
+        .regex(/^[0-9]+(\.[0-9]+)?(m|[kMGT]|[KMGT]i)?$/)
+        .optional()
+        .describe('A Kubernetes quantity, as a quoted string.'),
+    ]),
+  ),
+);
+
+const probeSchema = z.strictObject({
+  nodePool: z
+    .string()
+    .max(253)
+    .regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/)
+    .optional()
+    .describe(
+      'The NodePool or Provisioner to copy. When unset, a cheap, ordinary one is chosen and named in the plan.',
+    ),
+  labels: z
+    .record(z.string(), z.string())
+    .default({})
+    .describe('Labels for the pod, as an admission policy may demand.'),
+  image: z
+    .string()
+    .max(512)
+    .regex(/^[A-Za-z0-9][-_./:@A-Za-z0-9]*$/)
+    .default('registry.k8s.io/pause:3.10')
+    .describe("The pod's image. It only has to be admitted: the probe passes even if it cannot be pulled."),
+  resources: z
+    .strictObject({
+      requests: quantities.optional().describe('What the pod requests.'),
+      limits: quantities.optional().describe("The pod's limits."),
+    })
+    .optional()
+    .describe("The pod's resources. When unset, requests and limits are both 10m of CPU and 16Mi of memory."),
+});
+
 const verifySchema = z.strictObject({
   provisioning: z.boolean().default(true).describe('Launch and remove one throwaway node after each hop.'),
+  probe: probeSchema.prefault({}).describe('The pool and the pod that launch the throwaway node.'),
   soak: duration.default('2m').describe('How long to watch after each hop for restarts, failed launches and drift.'),
+  failAfter: duration
+    .default('1m')
+    .describe('How long a launch must keep failing, or a restarted controller stay unready, to fail the soak.'),
   timeout: positiveDuration.default('10m').describe('How long a step may make no progress before it fails.'),
 });
 

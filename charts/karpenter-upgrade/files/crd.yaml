@@ -181,9 +181,77 @@ spec:
                       default: true
                       description: Launch and remove one throwaway node after each hop.
                       type: boolean
+                    probe:
+                      description: The pool and the pod that launch the throwaway node.
+                      type: object
+                      properties:
+                        nodePool:
+                          description: The NodePool or Provisioner to copy. When unset, a cheap, ordinary one is chosen and named in the plan.
+                          type: string
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                        labels:
+                          description: Labels for the pod, as an admission policy may demand.
+                          type: object
+                          additionalProperties:
+                            type: string
+                        image:
+                          default: registry.k8s.io/pause:3.10
+                          description: "The pod's image. It only has to be admitted: the probe passes even if it cannot be pulled."
+                          type: string
+                          maxLength: 512
+                          pattern: ^[A-Za-z0-9][-_./:@A-Za-z0-9]*$
+                        resources:
+                          description: The pod's resources. When unset, requests and limits are both 10m of CPU and 16Mi of memory.
+                          type: object
+                          properties:
+                            requests:
+                              description: What the pod requests.
+                              type: object
+                              properties:
+                                cpu:
+                                  description: A Kubernetes quantity, as a quoted string.
+                                  type: string
+                                  maxLength: 32
+                                  pattern: ^[0-9]+(\.[0-9]+)?(m|[kMGT]|[KMGT]i)?$
+                                memory:
+                                  description: A Kubernetes quantity, as a quoted string.
+                                  type: string
+                                  maxLength: 32
+                                  pattern: ^[0-9]+(\.[0-9]+)?(m|[kMGT]|[KMGT]i)?$
+                                ephemeral-storage:
+                                  description: A Kubernetes quantity, as a quoted string.
+                                  type: string
+                                  maxLength: 32
+                                  pattern: ^[0-9]+(\.[0-9]+)?(m|[kMGT]|[KMGT]i)?$
+                            limits:
+                              description: The pod's limits.
+                              type: object
+                              properties:
+                                cpu:
+                                  description: A Kubernetes quantity, as a quoted string.
+                                  type: string
+                                  maxLength: 32
+                                  pattern: ^[0-9]+(\.[0-9]+)?(m|[kMGT]|[KMGT]i)?$
+                                memory:
+                                  description: A Kubernetes quantity, as a quoted string.
+                                  type: string
+                                  maxLength: 32
+                                  pattern: ^[0-9]+(\.[0-9]+)?(m|[kMGT]|[KMGT]i)?$
+                                ephemeral-storage:
+                                  description: A Kubernetes quantity, as a quoted string.
+                                  type: string
+                                  maxLength: 32
+                                  pattern: ^[0-9]+(\.[0-9]+)?(m|[kMGT]|[KMGT]i)?$
                     soak:
                       default: 2m
                       description: How long to watch after each hop for restarts, failed launches and drift.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]{1,6}(h|m|s))+$
+                    failAfter:
+                      default: 1m
+                      description: How long a launch must keep failing, or a restarted controller stay unready, to fail the soak.
                       type: string
                       maxLength: 32
                       pattern: ^([0-9]{1,6}(h|m|s))+$
