@@ -107,10 +107,10 @@ export const claimSchema = z
     };
   });
 
-/** Early releases say False for a failed launch; later ones stay Unknown. Both give the failure as the reason. */
-function failureOf(launched: Conditions[number]): string | undefined {
-  const hasFailed = launched.status !== 'True' && /Failed|Error|Unauthorized/.test(reasonOf(launched));
-  return hasFailed ? (launched.message ?? reasonOf(launched)) : undefined;
+/** Early releases say False for a failed launch; later ones stay Unknown, and add new reasons with most releases. */
+function failureOf({ status, reason, message }: Conditions[number]): string | undefined {
+  if (status === 'True' || !reason || reason === 'AwaitingReconciliation') return undefined;
+  return reason === 'LaunchFailed' ? message || reason : [reason, message].filter(Boolean).join(': ');
 }
 
 function reasonOf(condition: { type: string; reason?: string }): string {

@@ -3,6 +3,7 @@ import { hasReached } from '../karpenter/releases.ts';
 import { valueAt } from '../lib/json.ts';
 import type { ConfigObject } from './objects.ts';
 
+export const UNSEEN = 'has not looked at it yet';
 const RESOLVED_FIELDS = ['subnets', 'securityGroups', 'amis'];
 
 /** Why a pool or class cannot launch nodes. Before they had conditions, a class showed it by what it had resolved. */
@@ -45,7 +46,7 @@ export function unreadyUnder(version: string, objects: ConfigObject[]): Map<stri
       status.conditions.find(({ type }) => type === 'Ready')?.observedGeneration !== metadata.generation,
   );
   return new Map([
-    ...unseen.map((object) => [labelOfObject(object), `Karpenter ${version} has not looked at it yet`] as const),
+    ...unseen.map((object) => [labelOfObject(object), `Karpenter ${version} ${UNSEEN}`] as const),
     ...unreadyObjects(objects, hasReached(version, 'beta+v1')),
   ]);
 }

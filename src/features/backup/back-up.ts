@@ -3,24 +3,14 @@ import { backupName, writeBackup } from '../../clients/backups.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import type { ResourceType } from '../../clients/kube/resources.ts';
 import { jsonObject } from '../../clients/kube/schemas.ts';
-import { ALL_KINDS, MACHINE, NODE_CLAIM, NODE_CLASS, NODE_POOL } from '../../karpenter/names.ts';
+import { ALL_KINDS } from '../../karpenter/names.ts';
 import { isObject, type JsonObject } from '../../lib/json.ts';
-import { declaredImageOf } from '../../observe/controller.ts';
 import { readCrds, storedType } from '../../observe/crds.ts';
-import type { Install } from '../../observe/install.ts';
-import { claimSchema, configObjectSchema, NOT_A_PROBE, type Claim, type ConfigObject } from '../../observe/objects.ts';
-import { unreadyObjects } from '../../observe/readiness.ts';
+import { NOT_A_PROBE } from '../../observe/objects.ts';
 import { readInstall } from '../controller/release.ts';
-import { acceptedDriftIn } from '../nodes/drift.ts';
-import { listHeldNodes } from '../nodes/hold-nodes.ts';
 import { defineStep, DONE, toDo, type StepContext } from '../step.ts';
-import { readBaseline, writeBaseline, type Baseline } from '../verify/baseline.ts';
-
-/** What the baseline needs, picked up while the objects stream into the backup. */
-interface Seen {
-  configs: ConfigObject[];
-  troubledClaims: Claim[];
-}
+import { readBaseline } from '../verify/baseline.ts';
+import { BaselineTaker } from '../verify/take-baseline.ts';
 
 export const backUp = defineStep({
   kind: 'BackUp',
@@ -46,21 +36,20 @@ async function takeBackup(context: StepContext, awsFiles: Record<string, string>
     crds: crds.map(({ metadata, spec }) => ({ metadata: { name: metadata.name }, spec })),
     awsFiles,
   };
-  const seen: Seen = { configs: [], troubledClaims: [] };
+  const baseline = new BaselineTaker(install);
   const types = ALL_KINDS.flatMap((kind) => storedType(crds, kind) ?? []);
-  await writeBackup(store, { name: backupName(runId, hop), runId }, summary, streamObjects(kube, types, seen));
-  await writeBaseline(context.notes, await baselineOf(context, install, seen));
+  await writeBackup(store, { name: backupName(runId, hop), runId }, summary, streamObjects(kube, types, baseline));
+  await baseline.write(context);
 }
 
-async function* streamObjects(kube: KubeClient, types: ResourceType[], seen: Seen): AsyncGenerator<JsonObject> {
+async function* streamObjects(
+  kube: KubeClient,
+  types: ResourceType[],
+  baseline: BaselineTaker,
+): AsyncGenerator<JsonObject> {
   for (const type of types) {
     for await (const page of kube.pages(type, jsonObject, { labelSelector: NOT_A_PROBE })) {
-      if ([NODE_POOL.kind, NODE_CLASS.kind].includes(type.kind))
-        seen.configs.push(...page.map((object) => configObjectSchema.parse(object)));
-      if ([NODE_CLAIM.kind, MACHINE.kind].includes(type.kind)) {
-        const claims = page.map((object) => claimSchema.parse(object));
-        seen.troubledClaims.push(...claims.filter(({ drift, launchFailure }) => drift ?? launchFailure));
-      }
+      baseline.add(type.kind, page);
       yield* page.map(withoutManagedFields);
     }
   }
@@ -68,25 +57,4 @@ async function* streamObjects(kube: KubeClient, types: ResourceType[], seen: See
 
 function withoutManagedFields(object: JsonObject): JsonObject {
   return isObject(object.metadata) ? { ...object, metadata: { ...object.metadata, managedFields: undefined } } : object;
-}
-
-async function baselineOf(context: StepContext, install: Install, seen: Seen): Promise<Baseline> {
-  const { kube, hop, notes } = context;
-  const drifted = seen.troubledClaims.filter(({ drift }) => drift);
-  const held = new Set(drifted.length > 0 ? await listHeldNodes(kube) : []);
-  const earlier = new Set(readBaseline(notes)?.driftedUnheld);
-  return {
-    hop,
-    version: install.version,
-    image: declaredImageOf(install.deployment),
-    imageVersion: install.declaredVersion,
-    availableReplicas: install.deployment.status.availableReplicas,
-    unready: [...unreadyObjects(seen.configs, false).keys()],
-    drifted: drifted.map(({ name }) => name),
-    driftedUnheld: drifted
-      .filter(({ name, nodeName }) => earlier.has(name) || !held.has(nodeName ?? ''))
-      .map(({ name }) => name),
-    driftAccepted: drifted.filter(acceptedDriftIn(context, readBaseline(notes)?.hop || hop)).map(({ name }) => name),
-    unlaunched: seen.troubledClaims.filter(({ launchFailure }) => launchFailure).map(({ name }) => name),
-  };
 }

@@ -4,8 +4,7 @@ import { allowedUnavailable } from '../../api/spec.ts';
 import { readClaims, type Claim } from '../../observe/objects.ts';
 import { nodeNamesOf, nodesDrifted } from '../findings.ts';
 import { defineStep, DONE, startSlice, toDo, type Inspection, type StepContext } from '../step.ts';
-import { readBaseline } from '../verify/baseline.ts';
-import { acceptedDriftIn, describeDrift, replaceableDrift } from './drift.ts';
+import { acceptedDriftIn, describeDrift, driftCausedByRun } from './drift.ts';
 import { listHeldNodes, release } from './hold-nodes.ts';
 
 interface Holds {
@@ -19,11 +18,10 @@ interface Holds {
 }
 
 async function readHolds(context: StepContext, runId?: string): Promise<Holds> {
-  const { kube, notes } = context;
+  const { kube } = context;
   const held = new Set(await listHeldNodes(kube, runId));
   const claims = held.size > 0 ? await readClaims(kube) : [];
-  const driftedAnyway = new Set(readBaseline(notes)?.driftedUnheld);
-  const ours = (await replaceableDrift(context, claims)).filter(({ name }) => !driftedAnyway.has(name));
+  const ours = await driftCausedByRun(context, claims);
   const drifted = ours.filter(({ nodeName }) => held.has(nodeName ?? ''));
   const leaving = ours.filter(({ nodeName }) => !held.has(nodeName ?? ''));
   for (const name of nodeNamesOf(drifted)) held.delete(name);

@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import { versionOfImage } from '../../karpenter/image.ts';
 import { declaredImageOf, type Deployment } from '../../observe/controller.ts';
-import { defineNote, type Notes } from '../step.ts';
+import { readConfigObjects } from '../../observe/objects.ts';
+import { defineNote, type Notes, type StepContext } from '../step.ts';
+import { CONFIG_KINDS, ConfigChanges, configRecordSchema } from './config-changes.ts';
 
 const baselineSchema = z.object({
   hop: z.string(),
@@ -14,12 +16,18 @@ const baselineSchema = z.object({
   unready: z.array(z.string()),
   /** Claims that had drifted when the hop began. */
   drifted: z.array(z.string()),
-  /** Claims that drifted while no run held their nodes. */
+  /** Claims that drifted while no run held their nodes, or that would have drifted with no upgrade. */
   driftedUnheld: z.array(z.string()),
   /** Claims that drifted under a hold in an earlier hop, where that was accepted. */
   driftAccepted: z.array(z.string()),
   /** Claims that had already failed to launch. */
   unlaunched: z.array(z.string()),
+  /** The pools of those claims. */
+  failingPools: z.array(z.string()).optional(),
+  /** The pools that had launched a node. */
+  poolsWithNodes: z.array(z.string()).optional(),
+  /** Every pool and class, by `Kind name`. */
+  configs: z.record(z.string(), configRecordSchema).optional(),
 });
 
 /** How Karpenter was when the latest hop began. */
@@ -29,6 +37,17 @@ const BASELINE = defineNote('baseline', baselineSchema);
 
 export function readBaseline(notes: Notes): Baseline | undefined {
   return notes.read(BASELINE);
+}
+
+/** The state before the hop, and what has been done to pools and classes since. */
+export interface Comparison {
+  baseline: Baseline | undefined;
+  changes: ConfigChanges;
+}
+
+export async function compareWithBaseline({ kube, notes, hop }: StepContext): Promise<Comparison> {
+  const baseline = readBaseline(notes);
+  return { baseline, changes: new ConfigChanges(await readConfigObjects(kube, ...CONFIG_KINDS), baseline, hop) };
 }
 
 /** The release in the Deployment's image. Only the chart of that time could tell the truth about the baseline's. */

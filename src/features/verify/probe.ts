@@ -26,10 +26,15 @@ function nameOf({ reason = '' }: { reason?: string }, { runId, hop, attempt }: S
   return `karpenter-upgrade-probe-${createHash('sha256').update(`${runId} ${hop} ${attempt}${reason}`).digest('hex').slice(0, 8)}`;
 }
 
+/** Whether this attempt's first probe of the hop got a node. */
+export function hasProbeLaunched(context: StepContext): boolean {
+  return context.notes.read(readyNodeOf(nameOf({}, context))) !== undefined;
+}
+
 async function standOf(name: string, context: StepContext): Promise<Stand> {
   const parts = await findProbeParts(context);
   const readyNode = context.notes.read(readyNodeOf(name));
-  if (readyNode) return { at: 'sweep', parts, result: `Node ${readyNode} became Ready, and was removed` };
+  if (readyNode) return { at: 'sweep', parts, result: `Node ${readyNode} became Ready, and was deleted` };
   if (!context.spec.verify.provisioning) return { at: 'sweep', parts, result: 'Turned off in the spec' };
   const stale = parts.filter((part) => part.probe !== name);
   if (partsToDelete(stale).length > 0) return { at: 'sweep', parts: stale };
@@ -107,6 +112,8 @@ export const probe = defineStep({
     if (stand.at === 'create') return toDo(() => create(name, stand.original, context));
     if (stand.at === 'ready') return toDo(() => context.notes.write(readyNodeOf(name), stand.node));
     const sweep = inspectSweep(context, stand.parts);
-    return sweep.state === 'Done' ? { state: 'Done', note: stand.result } : sweep;
+    return sweep.state === 'Done'
+      ? { state: 'Done', note: [stand.result, sweep.note].filter(Boolean).join('. ') || undefined }
+      : sweep;
   },
 });

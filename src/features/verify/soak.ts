@@ -1,23 +1,46 @@
 import { z } from 'zod';
 import { counted } from '../../api/finding.ts';
-import { Problem } from '../../api/problem.ts';
+import { Problem, type ProblemDetails } from '../../api/problem.ts';
+import { sameJson } from '../../lib/json.ts';
 import { millisecondsOf, timestampOf } from '../../lib/units.ts';
 import { listControllerPods, type ControllerPod } from '../../observe/controller.ts';
 import { readClaims, type Claim } from '../../observe/objects.ts';
+import { labelOfObject } from '../../observe/readiness.ts';
 import { acceptanceFor } from '../acceptance.ts';
 import { readDeploymentAt } from '../controller/verify-rollout.ts';
 import { nodesDrifted } from '../findings.ts';
-import { acceptedDriftIn, describeDrift, replaceableDrift } from '../nodes/drift.ts';
-import { defineNote, defineStep, toDo, type Note, type StepContext } from '../step.ts';
-import { readBaseline } from './baseline.ts';
+import { acceptedDriftIn, describeDrift, driftCausedByRun } from '../nodes/drift.ts';
+import { defineNote, defineStep, toDo, type Inspection, type Note, type StepContext } from '../step.ts';
+import { compareWithBaseline, readBaseline } from './baseline.ts';
+import { isAboutRights, launchExcuses } from './causes.ts';
+import { hasProbeLaunched } from './probe.ts';
 import { inspectReadiness } from './verify-objects.ts';
 
 const LOOK_EVERY_MS = 5000;
+// Drift does not go away by itself, except for the moment between two of Karpenter's writes.
+const DRIFT_SETTLES_MS = 10_000;
+// One restart may be a lost Lease or a slow API server.
+const RESTARTS_OF_A_LOOP = 2;
+// Bounds the note when thousands of launches fail at once.
+const CLAIMS_FOLLOWED = 20;
 
-const startSchema = z.object({ at: z.number(), restarts: z.record(z.string(), z.number()) });
+const soakSchema = z.object({
+  at: z.number(),
+  restarts: z.record(z.string(), z.number()),
+  /** When each present symptom was first seen. */
+  since: z.record(z.string(), z.number()).optional(),
+});
+type SoakNote = z.infer<typeof soakSchema>;
 
-const noteOf = ({ hop, attempt }: StepContext): Note<z.infer<typeof startSchema>> =>
-  defineNote(`soak:${hop}:${attempt}`, startSchema);
+interface Symptom {
+  key: string;
+  /** How long it is watched. It fails the hop if it is still there by then, unless it has `recovered`. */
+  watchMs: number;
+  recovered?: boolean;
+  problem: ProblemDetails;
+}
+
+const noteOf = ({ hop, attempt }: StepContext): Note<SoakNote> => defineNote(`soak:${hop}:${attempt}`, soakSchema);
 
 async function readPods(context: StepContext): Promise<ControllerPod[]> {
   return listControllerPods(context.kube, await readDeploymentAt(context.hop, context));
@@ -30,18 +53,13 @@ export const soak = defineStep({
   describe: ({ duration }) => `Watch for ${duration} for restarts, failed launches and drift`,
 
   async inspect(_args, context) {
-    const start = context.notes.read(noteOf(context));
-    if (!start) return toDo(() => begin(context));
-    const end = start.at + millisecondsOf(context.spec.verify.soak);
-    const remaining = end - context.clock.now().getTime();
+    const note = context.notes.read(noteOf(context));
+    if (!note) return toDo(() => begin(context));
     const [pods, claims] = await Promise.all([readPods(context), readClaims(context.kube)]);
-    const problem =
-      restartIn(pods, start.restarts, context) ?? failedLaunchIn(claims, context) ?? (await driftIn(claims, context));
-    if (problem) return { state: 'Failed', problem };
+    const launches = await failedLaunchesIn(claims, note, context);
+    const symptoms = [...restartsIn(pods, note, context), ...launches.symptoms, ...(await driftIn(claims, context))];
     // VerifyObjects may have passed on what the old controller wrote.
-    if (remaining <= 0) return inspectReadiness(context.hop, context);
-    const message = `Watching until ${timestampOf(new Date(end))}`;
-    return { state: 'Waiting', message, unlimited: true, recheckInMs: Math.min(remaining, LOOK_EVERY_MS) };
+    return judge(symptoms, note, context) ?? inspectReadiness(context.hop, context, launches.excused);
   },
 });
 
@@ -50,50 +68,101 @@ async function begin(context: StepContext): Promise<void> {
   await context.notes.write(noteOf(context), { at: context.clock.now().getTime(), restarts });
 }
 
-function restartIn(
-  pods: ControllerPod[],
-  before: Record<string, number>,
-  { install }: StepContext,
-): Problem | undefined {
-  const pod = pods.find(({ name, restarts }) => restarts > (before[name] ?? 0));
-  return (
-    pod &&
-    new Problem({
-      code: 'ControllerRestarted',
-      object: `Pod ${install.namespace}/${pod.name}`,
-      cause: 'It restarted during the soak',
-      remedy: `Read why in its log, which a rollback removes: kubectl logs -n ${install.namespace} ${pod.name} --previous`,
-    })
-  );
+/** Undefined once the soak is over, and each symptom that it saw has gone. */
+function judge(symptoms: Symptom[], note: SoakNote, context: StepContext): Inspection | undefined {
+  const now = context.clock.now().getTime();
+  const { soak: duration, failAfter } = context.spec.verify;
+  const end = note.at + millisecondsOf(duration);
+  const known = note.since ?? {};
+  // A busy cluster always has some new symptom, so the soak takes on no more while it sees the earlier ones out.
+  const isOvertime = now > end && Object.keys(known).length > 0;
+  const followed = symptoms.filter(({ key }) => key in known || !isOvertime || now <= end + millisecondsOf(failAfter));
+  const isDue = ({ key, watchMs }: Symptom): boolean => now - (known[key] ?? now) >= watchMs;
+  const lasting = symptoms.find((symptom) => isDue(symptom) && !symptom.recovered);
+  if (lasting) return { state: 'Failed', problem: new Problem(lasting.problem) };
+
+  const open = followed.find((symptom) => !isDue(symptom));
+  if (!open && now >= end) return undefined;
+  const until = `Watching until ${timestampOf(new Date(end))}`;
+  const since = Object.fromEntries(followed.map(({ key }) => [key, known[key] ?? now]));
+  // The time is the progress, so that a long soak with many symptoms is not taken for a step that is stuck.
+  if (!sameJson(since, known))
+    return toDo(
+      () => context.notes.write(noteOf(context), { ...note, since }),
+      `${until}; last looked at ${new Date(now).toISOString()}`,
+    );
+  const message = open
+    ? `${until}, and until it is clear whether this lasts. ${open.problem.object}: ${open.problem.cause}`
+    : until;
+  return {
+    state: 'Waiting',
+    message,
+    unlimited: true,
+    recheckInMs: open ? LOOK_EVERY_MS / 2 : Math.min(end - now, LOOK_EVERY_MS),
+  };
 }
 
-function failedLaunchIn(claims: Claim[], { notes }: StepContext): Problem | undefined {
-  const before = new Set(readBaseline(notes)?.unlaunched);
-  const failed = claims.filter(
-    ({ name, launchFailure, deletedAt }) => launchFailure && !deletedAt && !before.has(name),
-  );
-  if (failed.length === 0) return undefined;
-  return new Problem({
-    code: 'LaunchFailed',
-    object: counted(
-      'claim',
-      failed.map(({ name }) => name),
-    ),
-    cause: `No instance could be launched: ${failed[0]?.launchFailure}`,
-    remedy: "Check the rights of Karpenter's role, and any service control policy",
+function restartsIn(pods: ControllerPod[], note: SoakNote, { install, spec }: StepContext): Symptom[] {
+  return pods.flatMap(({ name, restarts, ready }) => {
+    const count = restarts - (note.restarts[name] ?? 0);
+    if (count <= 0) return [];
+    const isLoop = count >= RESTARTS_OF_A_LOOP;
+    const problem = {
+      code: 'ControllerRestarted',
+      object: `Pod ${install.namespace}/${name}`,
+      cause: `It restarted ${count === 1 ? 'once' : `${count} times`} during the soak${ready ? '' : ', and is not ready'}`,
+      remedy: `Read why in its log, which a rollback removes: kubectl logs -n ${install.namespace} ${name} --previous`,
+    };
+    const watchMs = isLoop ? 0 : millisecondsOf(spec.verify.failAfter);
+    return { key: `pod ${name}`, watchMs, recovered: ready && !isLoop, problem };
   });
 }
 
-async function driftIn(claims: Claim[], context: StepContext): Promise<Problem | undefined> {
+async function failedLaunchesIn(
+  claims: Claim[],
+  note: SoakNote,
+  context: StepContext,
+): Promise<{ symptoms: Symptom[]; excused: string[] }> {
+  const failed = claims.filter(({ launchFailure, deletedAt }) => launchFailure && !deletedAt);
+  if (failed.length === 0) return { symptoms: [], excused: [] };
+  const comparison = await compareWithBaseline(context);
+  const hasLaunched = claims.some(({ providerId, createdAt }) => providerId && Date.parse(createdAt) > note.at);
+  const excuseOf = launchExcuses(claims, comparison, hasLaunched || hasProbeLaunched(context));
+  const poolOf = ({ pool }: Claim): string => {
+    const found = comparison.changes.poolNamed(pool);
+    return found ? labelOfObject(found) : `Pool ${pool}`;
+  };
+  const counting = failed.filter((claim) => !excuseOf(claim)).sort((a, b) => a.createdAt.localeCompare(b.createdAt));
+  const symptomOf = (claim: Claim): Symptom => {
+    const { name, pool, launchFailure = '' } = claim;
+    const names = counting.filter((other) => other.pool === pool).map((other) => other.name);
+    const problem = {
+      code: 'LaunchFailed',
+      object: poolOf(claim),
+      cause: `No instance could be launched for ${counted('claim', names)}: ${launchFailure}`,
+      remedy: isAboutRights(launchFailure)
+        ? "Check the rights of Karpenter's role, and any service control policy"
+        : "Correct what the error names, in the pool's class or in the AWS account. If it was an outage of EC2, retry",
+    };
+    return { key: `claim ${name}`, watchMs: millisecondsOf(context.spec.verify.failAfter), problem };
+  };
+  const excused = failed.filter(excuseOf).map((claim) => `${poolOf(claim)} cannot launch, but ${excuseOf(claim)}`);
+  return { symptoms: counting.slice(0, CLAIMS_FOLLOWED).map(symptomOf), excused: [...new Set(excused)] };
+}
+
+async function driftIn(claims: Claim[], context: StepContext): Promise<Symptom[]> {
   const [before, isAccepted] = [new Set(readBaseline(context.notes)?.drifted), acceptedDriftIn(context, context.hop)];
   const isNew = (claim: Claim): boolean => !claim.deletedAt && !before.has(claim.name) && !isAccepted(claim);
-  const drifted = await replaceableDrift(context, claims.filter(isNew));
-  if (drifted.length === 0) return undefined;
+  const drifted = await driftCausedByRun(context, claims.filter(isNew));
+  if (drifted.length === 0) return [];
   const acceptance = acceptanceFor({ code: nodesDrifted.code, hop: context.hop });
-  return new Problem({
+  const problem = {
     code: nodesDrifted.code,
     object: `Karpenter ${context.hop}`,
     cause: describeDrift(drifted),
     remedy: `Remove the cause, or add ${acceptance} to spec.acceptRisks to have them replaced a few at a time`,
-  });
+  };
+  // With no hold, Karpenter is replacing them already, and waiting would only lose more of them.
+  const settlesMs = context.spec.nodes.holdDisruption ? DRIFT_SETTLES_MS : 0;
+  return [{ key: 'drift', watchMs: Math.min(settlesMs, millisecondsOf(context.spec.verify.failAfter)), problem }];
 }

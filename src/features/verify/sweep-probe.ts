@@ -3,8 +3,9 @@ import { PROBE_LABEL, RUN_LABEL } from '../../api/resource.ts';
 import { labelOf, NODES, PODS, type Collection, type ObjectRef } from '../../clients/kube/resources.ts';
 import { metadataOnly } from '../../clients/kube/schemas.ts';
 import { MACHINE, NODE_CLAIM, NODE_POOL, PROVISIONER } from '../../karpenter/names.ts';
+import { millisecondsOf } from '../../lib/units.ts';
 import { storedTypes } from '../../observe/objects.ts';
-import { defineStep, DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
+import { defineStep, DONE, toDo, type Inspection, type StepContext } from '../step.ts';
 
 export interface ProbePart extends ObjectRef {
   uid: string;
@@ -12,7 +13,7 @@ export interface ProbePart extends ObjectRef {
   probe: string;
   /** Only on its pod and pool, which the rest follow. */
   runId: string | undefined;
-  deleting: boolean;
+  deletedAt: string | undefined;
 }
 
 /** Of every probe, whichever run made it, in the order in which they are deleted. */
@@ -27,7 +28,7 @@ export async function findProbeParts({ kube, store }: StepContext): Promise<Prob
       uid,
       probe: labels[PROBE_LABEL] ?? '',
       runId: labels[RUN_LABEL],
-      deleting: deletionTimestamp !== undefined,
+      deletedAt: deletionTimestamp,
     }));
   };
   return (await Promise.all(collections.map(find))).flat();
@@ -36,17 +37,28 @@ export async function findProbeParts({ kube, store }: StepContext): Promise<Prob
 /** Karpenter removes a claim's node. One deleted here before it has its finalizer would leave the instance running. */
 export function partsToDelete(parts: ProbePart[]): ProbePart[] {
   const hasClaim = parts.some(({ kind }) => kind === NODE_CLAIM.kind || kind === MACHINE.kind);
-  return parts.filter(({ kind, deleting }) => !deleting && !(kind === NODES.kind && hasClaim));
+  return parts.filter(({ kind, deletedAt }) => !deletedAt && !(kind === NODES.kind && hasClaim));
 }
 
 export async function deleteProbeParts({ kube }: StepContext, parts: ProbePart[]): Promise<void> {
   for (const part of partsToDelete(parts)) await kube.delete(part, { uid: part.uid });
 }
 
+/** A slow termination says nothing against the upgrade, so after `verify.timeout` the run goes on, and says so. */
 export function inspectSweep(context: StepContext, parts: ProbePart[]): Inspection {
   if (partsToDelete(parts).length > 0) return toDo(() => deleteProbeParts(context, parts));
   const [remaining] = parts;
-  return remaining ? waiting(`Karpenter has not removed the probe's ${labelOf(remaining)} yet`) : DONE;
+  if (!remaining) return DONE;
+  const { timeout } = context.spec.verify;
+  const deletedAt = Math.max(...parts.map((part) => (part.deletedAt ? Date.parse(part.deletedAt) : 0)));
+  if (context.clock.now().getTime() - deletedAt < millisecondsOf(timeout))
+    return {
+      state: 'Waiting',
+      message: `Karpenter has not removed the probe's ${labelOf(remaining)} yet`,
+      unlimited: true,
+    };
+  const note = `The probe's ${labelOf(remaining)} is still terminating after ${timeout}. If it stays, Karpenter's log says why`;
+  return { state: 'Done', note };
 }
 
 export const sweepProbe = defineStep({

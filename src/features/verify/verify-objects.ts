@@ -1,20 +1,34 @@
 import { z } from 'zod';
 import { counted } from '../../api/finding.ts';
 import { NODE_CLASS, NODE_POOL } from '../../karpenter/names.ts';
-import { readConfigObjects } from '../../observe/objects.ts';
-import { unreadyUnder } from '../../observe/readiness.ts';
+import { labelOfObject, unreadyUnder } from '../../observe/readiness.ts';
 import { readDeploymentAt } from '../controller/verify-rollout.ts';
 import { defineStep, DONE, waiting, type Inspection, type StepContext } from '../step.ts';
-import { readBaseline } from './baseline.ts';
+import { compareWithBaseline } from './baseline.ts';
+import { excuseForUnready } from './causes.ts';
 
-/** Waits for the pools and classes that were ready when the hop began. */
-export async function inspectReadiness(version: string, { kube, notes }: StepContext): Promise<Inspection> {
-  const objects = await readConfigObjects(kube, NODE_CLASS, NODE_POOL);
-  const excused = new Set(readBaseline(notes)?.unready);
-  const faults = [...unreadyUnder(version, objects)]
-    .filter(([name]) => !excused.has(name))
-    .map(([name, fault]) => `${name}: ${fault}`);
-  return faults.length === 0 ? DONE : waiting(`Not ready: ${counted('object', faults)}`);
+/** Waits for the pools and classes that only the upgrade can have made unready. The rest join `excused` in the note. */
+export async function inspectReadiness(
+  version: string,
+  context: StepContext,
+  excused: string[] = [],
+): Promise<Inspection> {
+  const comparison = await compareWithBaseline(context);
+  const objects = comparison.changes.objects.filter(({ kind }) => kind === NODE_CLASS.kind || kind === NODE_POOL.kind);
+  const unready = unreadyUnder(version, objects);
+  const [faults, unrelated]: [string[], string[]] = [[], [...excused]];
+  for (const object of objects) {
+    const label = labelOfObject(object);
+    const fault = unready.get(label);
+    if (fault === undefined) continue;
+    const excuse = excuseForUnready(object, fault, comparison);
+    if (excuse) unrelated.push(`${label} is not ready, but ${excuse}`);
+    else faults.push(`${label}: ${fault}`);
+  }
+  if (faults.length > 0) return waiting(`Not ready: ${counted('object', faults)}`);
+  return unrelated.length > 0
+    ? { state: 'Done', note: `Not counted against the upgrade: ${counted('fault', unrelated)}` }
+    : DONE;
 }
 
 export const verifyObjects = defineStep({

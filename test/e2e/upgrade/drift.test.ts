@@ -78,7 +78,9 @@ test('drift that nobody accepted fails the soak, and those nodes stay held after
   const kept = await claimsOf('default');
   await upgrade.edit({ targetVersion: '1.4', acceptRisks: [], verify: { soak: '1h' } });
   await upgrade.until('the soak', (status) => status.currentStep === 'Soak');
-  await sandbox.patch(`${world.classes('v1')}/default`, { spec: { tags: { changed: 'during-the-hop' } } });
+  // As a release would that hashed the class in a new way, and did not stamp its claims again.
+  const annotations = { 'karpenter.k8s.aws/ec2nodeclass-hash': 'stale' };
+  for (const name of kept) await sandbox.patch(`${world.claims('v1')}/${name}`, { metadata: { annotations } });
   const status: Status = await upgrade.reach('RolledBack');
 
   expect(conditionOf(status, 'Stalled').reason).toBe('NodesDrifted');
