@@ -24,7 +24,7 @@ function help(text: string, ...examples: string[]): string {
 }
 
 export function define(command: Command): void {
-  const about = 'A run takes a backup before each hop. Backups outlive the resource.';
+  const about = 'A run takes a backup before each hop. Backups are kept when the KarpenterUpgrade is deleted.';
   command.addHelpText('after', help(about, ...Object.values(EXAMPLES)));
   const subcommand = (name: keyof typeof EXAMPLES, summary: string, text: string): Command =>
     addNamespaceOption(command.command(name).description(summary)).addHelpText('after', help(text, EXAMPLES[name]));
@@ -39,13 +39,13 @@ export function define(command: Command): void {
   const restoring = subcommand(
     'restore',
     "Bring back a backup's pools and classes",
-    'It creates those that are missing, converted if the cluster has moved on, and never a NodeClaim or Machine.',
+    'It creates the missing ones, converted to the API that the cluster serves now. It never creates a NodeClaim or Machine.',
   )
     .argument(...NAME)
     .option('--dry-run', 'have the API server check them, and change nothing')
     .option('--overwrite', 'also put back the spec of those that differ; their nodes may drift and be replaced')
-    .option('--only <kind/name...>', 'restore these alone')
-    .option('-y, --yes', 'do not ask');
+    .option('--only <kind/name...>', 'restore only these objects')
+    .option('-y, --yes', 'do not ask for confirmation');
   addIdentityOptions(restoring).action(restore);
 }
 

@@ -42,7 +42,7 @@ function kubernetesOf(text: string): string {
 
 async function plan(options: PlanOptions, command: Command): Promise<void> {
   if (options.kubernetes && !options.from)
-    command.error('error: --kubernetes goes with --from; a cluster tells its own');
+    command.error('error: --kubernetes goes with --from; a cluster reports its own version');
   const file = await resourceFileOf(command);
   const report = await reportFor(specSchema.parse(withOptions(file?.spec ?? {}, command)), options, command);
   if (report.blocked) process.exitCode = 2;

@@ -3,7 +3,7 @@ import { addNameArgument, editUpgrade } from './upgrade/edit.ts';
 import { suspensionEdit } from './upgrade/steering.ts';
 
 const EXAMPLES = `
-The run goes on from the step at which it stopped.
+The run continues from the step at which it stopped.
 
 Examples:
   karpenter-upgrade resume

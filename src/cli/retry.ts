@@ -3,7 +3,7 @@ import { addNameArgument, editUpgrade } from './upgrade/edit.ts';
 import { retryEdit } from './upgrade/steering.ts';
 
 const EXAMPLES = `
-Mend the cause first. A failed run goes on where it stopped; one that was rolled back is planned afresh.
+Fix the cause first. A failed run continues where it stopped. A run that was rolled back is planned again.
 
 Examples:
   karpenter-upgrade retry

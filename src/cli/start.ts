@@ -47,7 +47,7 @@ const DEFAULT_NAME = 'karpenter';
 
 const EXAMPLES = `
 It creates the ${KIND}, or gives the present one the new target, and watches until the run ends or needs
-approval. The operator does the work, so Ctrl-C ends only the watching.
+approval. The operator does the work, so Ctrl-C stops the watching but not the upgrade.
 
 Examples:
   karpenter-upgrade start --to 1.14
@@ -56,7 +56,7 @@ Examples:
 
 export function define(command: Command): void {
   addSpecOptions(addNameArgument(command))
-    .option('-y, --yes', 'do not ask')
+    .option('-y, --yes', 'do not ask for confirmation')
     .option('--no-plan', 'leave the checks to the operator, where this machine lacks Helm, the charts or AWS access')
     .option('--no-watch', 'return once the resource is written')
     .addOption(timeoutOption());
@@ -116,7 +116,7 @@ async function showPlan(clients: Clients, spec: JsonObject, command: Command): P
   const report = await planWithCluster(clients, specSchema.parse(spec));
   printLines([...planText(report, styleOf()), '']);
   if (report.blocked)
-    throw new Refusal(`Nothing was started. ${wayToStart(report, command) ?? 'Mend the blockers first.'}`);
+    throw new Refusal(`Nothing was started. ${wayToStart(report, command) ?? 'Fix the blockers first.'}`);
   return report.route.length > 0;
 }
 

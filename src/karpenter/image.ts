@@ -1,29 +1,38 @@
 import semver from 'semver';
-import { valueAt } from '../lib/json.ts';
+import { asMap, textOf, valueOf } from './values/tree.ts';
 
-interface ImageParts {
-  tag: string | undefined;
-  digest: string | undefined;
+export const IMAGE_KEY = 'controller.image';
+
+interface Image {
+  repository: string;
+  tag: string;
+  digest: string;
 }
 
-function partsOf(image: string): ImageParts {
-  const [name = '', digest] = image.split('@');
-  return { tag: /:([^:/]+)$/.exec(name)?.[1], digest };
+/** Splits `repository:tag@digest`. An absent part is ''. A colon before the last slash belongs to a port. */
+export function parseImage(reference: string): Image {
+  const [named = '', digest = ''] = reference.split('@');
+  const colon = named.lastIndexOf(':');
+  return colon > named.lastIndexOf('/')
+    ? { repository: named.slice(0, colon), tag: named.slice(colon + 1), digest }
+    : { repository: named, tag: '', digest };
+}
+
+export function isImage(key: string): boolean {
+  return key.startsWith(IMAGE_KEY);
 }
 
 /** The image that a chart's default values pin. Before 0.26 it is one string. */
-function pinnedBy(chartDefaults: unknown): ImageParts {
-  const image = valueAt(chartDefaults, ['controller', 'image']);
-  if (typeof image === 'string') return partsOf(image);
-  const [tag, digest] = ['tag', 'digest'].map((key) => valueAt(image, [key]));
-  return { tag: typeof tag === 'string' ? tag : undefined, digest: typeof digest === 'string' ? digest : undefined };
+function pinnedBy(chartDefaults: unknown): { tag?: unknown; digest?: unknown } {
+  const image = valueOf(chartDefaults, IMAGE_KEY);
+  return typeof image === 'string' ? parseImage(image) : asMap(image);
 }
 
 /** The release that an image holds. A digest wins over a tag, so a changed tag beside the chart's digest is a lie. */
 export function versionOfImage(image: string, chartDefaults?: unknown): string | undefined {
-  const { tag, digest } = partsOf(image);
+  const { tag, digest } = parseImage(image);
   const pinned = pinnedBy(chartDefaults);
-  const trueTag = digest !== undefined && digest === pinned.digest ? pinned.tag : tag;
+  const trueTag = digest && digest === pinned.digest ? textOf(pinned.tag) : tag;
   // A rebuilt image may add to the tag, as in `0.37.0-fips`.
   return semver.valid(/^v?(\d+\.\d+\.\d+)/.exec(trueTag ?? '')?.[1]) ?? undefined;
 }

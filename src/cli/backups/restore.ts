@@ -51,7 +51,7 @@ export async function restoreBackup(kube: KubeClient, backup: OpenBackup, option
   if (writes.length === 0) return tell('Nothing was changed.');
   await refuseDuringRun(kube);
   const caution = writes.some(({ action }) => action === 'overwrite') ? ' Their nodes may drift and be replaced.' : '';
-  if (!options.yes) await confirm(`This restores ${countOf(writes.length, 'object')}.${caution} Go on?`);
+  if (!options.yes) await confirm(`This restores ${countOf(writes.length, 'object')}.${caution} Continue?`);
   for (const { label, write } of writes) {
     await write?.();
     tell(`Restored ${label}.`);
@@ -75,7 +75,7 @@ async function wantedObjects(
   const names = (label: string, object: JsonObject): boolean =>
     labelOfObject(object).toLowerCase() === label.toLowerCase();
   const unknown = only?.find((label) => !objects.some((object) => names(label, object)));
-  if (unknown) throw new Error(`The backup gives no ${unknown}. It gives: ${objects.map(labelOfObject).join(', ')}.`);
+  if (unknown) throw new Error(`The backup has no ${unknown}. It has: ${objects.map(labelOfObject).join(', ')}.`);
   return objects.filter((object) => only?.some((label) => names(label, object)) ?? true);
 }
 
@@ -96,7 +96,7 @@ async function judge(kube: KubeClient, object: JsonObject, { overwrite }: Restor
     return {
       label,
       action: 'create',
-      why: `it is missing; as ${type.apiVersion}`,
+      why: `it is missing, and is created as ${type.apiVersion}`,
       write: () => kube.create(type, object),
     };
   }

@@ -12,12 +12,12 @@ const GROUPS: Record<string, FieldFlags> = {
     '--approved-up-to <version>': ['approvedUpTo', 'wait for approval before any hop beyond this'],
     '--on-failure <action>': ['onFailure', 'Rollback (the default) or Hold'],
     '--replace-nodes <which>': ['nodes.replace', 'None (the default), Expiring or All'],
-    '--soak <duration>': ['verify.soak', 'how long to watch after each hop (default: 2m)'],
-    '--no-probe': ['verify.provisioning', 'launch no throwaway node after each hop'],
+    '--soak <duration>': ['verify.soak', 'how long to watch for trouble after each hop (default: 2m)'],
+    '--no-probe': ['verify.provisioning', 'do not launch a test node after each hop'],
     '--managed-by <who>': ['karpenter.managedBy', 'who changes Karpenter: Auto (the default), Operator or External'],
     '--aws-managed-by <who>': ['aws.managedBy', 'who changes IAM and the stack: Operator (the default) or External'],
   },
-  'In place of what is discovered:': {
+  'To override what is discovered:': {
     '--karpenter-namespace <name>': ['karpenter.namespace', 'where Karpenter runs'],
     '--release-name <name>': ['karpenter.releaseName', "Karpenter's Helm release"],
     '--cluster-name <name>': ['aws.clusterName', "the EKS cluster's name"],

@@ -46,7 +46,7 @@ export async function findUpgrade(
   const upgrade = chooseUpgrade(all, name);
   if (upgrade) return { upgrade, naming: all.length > 1 ? [upgrade.metadata.name] : [] };
   if (all.length > 0) throw new Error(`There is no ${KIND} ${name}. Name one of: ${namesOf(all)}.`);
-  throw new Error(`This cluster has no ${KIND}. Make one with \`karpenter-upgrade start --to VERSION\`.`);
+  throw new Error(`This cluster has no ${KIND}. Create one with \`karpenter-upgrade start --to VERSION\`.`);
 }
 
 function namesOf(all: LiveUpgrade[]): string {

@@ -67,7 +67,7 @@ function refuseUnseen({ metadata, status }: KarpenterUpgrade, acceptance: string
 export function suspensionEdit({ spec }: KarpenterUpgrade, suspend: boolean): Edit {
   if (spec.suspend === suspend) return { result: suspend ? 'is suspended already' : 'is not suspended' };
   const result = suspend
-    ? 'is suspended: it stops before its next write, and keeps its holds and policies'
+    ? 'is suspended: it stops before its next change, and its held nodes and temporary IAM policies stay as they are'
     : 'is resumed';
   return { patch: { spec: { suspend } }, result };
 }

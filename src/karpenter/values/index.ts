@@ -1,4 +1,4 @@
-export { classSettingsOf, type ClassSettings } from './class-settings.ts';
+export { classSettingsOf, type ClassSettings } from './translate/settings.ts';
 export { findValues } from './find.ts';
 export { diffValues, mergeValues, type ValuesDiff } from './merge.ts';
 export { rebuildValues } from './rebuild/index.ts';

@@ -1,5 +1,5 @@
 import { findingKind, type Finding, type FindingKind } from '../../../api/finding.ts';
-import { versionOfImage } from '../../../karpenter/image.ts';
+import { parseImage, versionOfImage } from '../../../karpenter/image.ts';
 import { controllerShapeIn } from '../../../karpenter/rendered-controller.ts';
 import { CLASS_KEYS } from '../../../karpenter/values/data/settings.ts';
 import { translateValues, type ValueNote, type ValueNoteKind } from '../../../karpenter/values/index.ts';
@@ -86,12 +86,11 @@ export const imagePinned = findingKind(
 
 /** The release's own pins are translated away, so what remains comes from the resource or from a mirror's chart. */
 export function checkImage({ cluster: { install }, sources }: PlanContext): Finding[] {
-  const digestOf = (image: string = ''): string | undefined => image.split('@')[1];
-  const runningDigest = digestOf(controllerShapeIn([install.deployment.raw])?.image);
+  const runningDigest = parseImage(controllerShapeIn([install.deployment.raw])?.image ?? '').digest;
   return sources.hops.flatMap(({ version, manifest }) => {
     const image = controllerShapeIn(manifest)?.image;
     if (image === undefined) return [];
-    const keepsDigest = runningDigest !== undefined && digestOf(image) === runningDigest;
+    const keepsDigest = runningDigest !== '' && parseImage(image).digest === runningDigest;
     const held = keepsDigest ? install.declaredVersion : versionOfImage(image);
     if (held === version) return [];
     return imagePinned.found({

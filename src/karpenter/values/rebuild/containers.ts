@@ -1,9 +1,9 @@
 import { valueAt, type JsonObject } from '../../../lib/json.ts';
+import { IMAGE_KEY, parseImage } from '../../image.ts';
 import { chartVersionOf } from '../../releases.ts';
 import { CONTAINER_SECURITY, LIVENESS, PORT_NAMES, READINESS } from '../data/fixed.ts';
 import { PUBLIC_REPOSITORY } from '../data/keys.ts';
 import { nameOf } from '../env.ts';
-import { IMAGE_KEY, parseImage } from '../image.ts';
 import { asList, asMap, sameInEffect, textOf } from '../tree.ts';
 import { POD } from './pod.ts';
 import { withoutDefaults, type Rebuild } from './rebuild.ts';

@@ -1,14 +1,11 @@
 import { GATES_ENV } from '../data/env.ts';
-import { LOG_KEYS, LOG_MATTERS, type LogMatter } from '../data/logging.ts';
-import { CLASS_KEYS, newestSpelling, OLD_SPELLINGS } from '../data/settings.ts';
+import { CLASS_KEYS, LOG_KEYS, LOG_MATTERS, newestSpelling, OLD_SPELLINGS, type LogMatter } from '../data/settings.ts';
 import { asBoolean, assignmentsFor, ENV_KEY, envRowsOf, isGenerated, nameOf } from '../env.ts';
 import { asList, isBlank, parsedJson, textOf, valueOf } from '../tree.ts';
 import { CONTROLLER, LOGGING_CONFIG } from './containers.ts';
 import type { LiveInstall, Rebuild } from './rebuild.ts';
 
 const SETTINGS_CONFIG = 'karpenter-global-settings';
-
-type Data = Readonly<Record<string, string>>;
 
 export function rebuildEnv(rebuild: Rebuild, env: unknown[]): void {
   const { chart } = rebuild;
@@ -43,7 +40,7 @@ function isOverridden(variable: unknown, env: unknown[]): boolean {
   return env.findLast((other) => nameOf(other) === nameOf(variable)) !== variable;
 }
 
-export function rebuildGlobalSettings(rebuild: Rebuild, configMaps: Readonly<Record<string, Data | undefined>>): void {
+export function rebuildGlobalSettings(rebuild: Rebuild, configMaps: LiveInstall['configMaps']): void {
   if (!rebuild.chart.has('hasSettingsConfigMap')) return;
   for (const [name, text] of Object.entries(configMaps[SETTINGS_CONFIG] ?? {})) {
     const key = `settings.${name}`;

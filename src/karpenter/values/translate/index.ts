@@ -1,9 +1,7 @@
 import { hasConversionWebhook } from '../../releases.ts';
 import type { Values } from '../tree.ts';
-import { translateAffinity } from './affinity.ts';
-import { foldEnv, noteEnvClashes } from './env.ts';
-import { translateImage } from './image.ts';
 import { translateLogging } from './logging.ts';
+import { foldEnv, noteEnvClashes, translateAffinity, translateImage } from './pod.ts';
 import { dropSettings, keepDefaults, keepPodDensity, renameSettings } from './settings.ts';
 import { Translation, type ValueNote } from './translation.ts';
 import { noteUnreadKeys, removeBlanks, removeDormantKeys } from './unread.ts';

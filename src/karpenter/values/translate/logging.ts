@@ -7,7 +7,7 @@ import {
   PLAIN_LOGGING,
   type LogKeys,
   type LogMatter,
-} from '../data/logging.ts';
+} from '../data/settings.ts';
 import type { Assignment } from '../env.ts';
 import { asList, isBlank, sameInEffect } from '../tree.ts';
 import type { Translation } from './translation.ts';

@@ -1,6 +1,6 @@
 import { isObject } from '../../../lib/json.ts';
-import type { Chart } from '../chart.ts';
-import { omitsDensity } from '../class-settings.ts';
+import { isImage } from '../../image.ts';
+import { Chart } from '../chart.ts';
 import {
   CLASS_KEYS,
   KEPT_DEFAULTS,
@@ -9,9 +9,9 @@ import {
   REMOVALS,
   type KeptDefault,
 } from '../data/settings.ts';
-import { isImage } from '../image.ts';
+import { asBoolean } from '../env.ts';
 import { overDefault, overrideFor } from '../merge.ts';
-import { isBlank, sameInEffect } from '../tree.ts';
+import { asMap, isBlank, sameInEffect, textOf, valueOf, type Values } from '../tree.ts';
 import type { Translation } from './translation.ts';
 import { isCarried } from './unread.ts';
 
@@ -111,4 +111,30 @@ function noteDropped(translation: Translation, key: string, setting: string): vo
   const removal = REMOVALS[setting];
   const predicate = `does not exist in ${translation.target.version}. ${removal?.advice ?? ''}`;
   translation.note(removal?.kind ?? 'dropped', key, predicate.trim());
+}
+
+export interface ClassSettings {
+  tags?: Record<string, string>;
+  defaultInstanceProfile?: string;
+  eniLimitedPodDensity?: boolean;
+}
+
+/** The global settings of the alpha releases that belong on each class. With `version`, only those in force there. */
+export function classSettingsOf(values: Values, version?: string): ClassSettings {
+  const chart = version === undefined ? undefined : new Chart(version);
+  if (chart && !chart.has('hasSettingsConfigMap')) return {};
+  const tags = Object.entries(asMap(valueOf(values, CLASS_KEYS.tags)));
+  const defaultInstanceProfile = textOf(valueOf(values, CLASS_KEYS.defaultInstanceProfile));
+  const density = valueOf(values, CLASS_KEYS.eniLimitedPodDensity);
+  const eniLimitedPodDensity = chart && omitsDensity(chart, density) ? undefined : asBoolean(density);
+  return {
+    ...(tags.length > 0 && { tags: Object.fromEntries(tags.map(([key, value]) => [key, textOf(value) ?? ''])) }),
+    ...(defaultInstanceProfile && { defaultInstanceProfile }),
+    ...(eniLimitedPodDensity !== undefined && { eniLimitedPodDensity }),
+  };
+}
+
+/** The 0.32 chart leaves a bare false out of its ConfigMap, and the controller then takes true. */
+function omitsDensity(chart: Chart, density: unknown): boolean {
+  return density === false && !chart.has('flattensSettings');
 }

@@ -1,10 +1,10 @@
 import semver from 'semver';
 import { isObject, type JsonObject } from '../../../lib/json.ts';
+import { isImage } from '../../image.ts';
 import { NEWEST_RELEASE } from '../../releases.ts';
 import { EVERY_KEY, type Chart } from '../chart.ts';
 import { KEY_ROWS, LITTER } from '../data/keys.ts';
 import { CARRIED, GATES, OLD_SPELLINGS } from '../data/settings.ts';
-import { isImage } from '../image.ts';
 import { isBlank, keyOf, sameInEffect, valueOf, type Values } from '../tree.ts';
 import type { Translation } from './translation.ts';
 
