@@ -8,6 +8,7 @@ import type { ManifestObject } from '../karpenter/manifest.ts';
 import { CONTROLLER_CHART, CRD_CHART, WEBHOOK_PORT_NAME } from '../karpenter/names.ts';
 import { hasConversionWebhook } from '../karpenter/releases.ts';
 import type { ValueNote } from '../karpenter/values/index.ts';
+import { refuseDeepValues } from '../karpenter/values/tree.ts';
 import type { JsonObject } from '../lib/json.ts';
 import { needsAdoption, observeAdoption, type Adoption, type SourceClients } from './adoption.ts';
 import type { Cluster } from './cluster.ts';
@@ -72,7 +73,9 @@ export async function observeSources(
   return { hops: hops.filter((hop) => hop !== undefined), failures, presentTemplate, adoption };
 }
 
-function valuesAlong({ install }: Cluster, route: string[], overrides: JsonObject): HopValues[] {
+function valuesAlong({ install, owners }: Cluster, route: string[], overrides: JsonObject): HopValues[] {
+  const owner = owners.controller;
+  if (owner) refuseDeepValues([install.ownership, install.values], `${owner.kind} ${owner.name}`);
   let previous = { version: install.valuesVersion, values: install.values };
   return route.map((version) => {
     const request = { from: previous.version, to: version, values: previous.values };
