@@ -267,6 +267,9 @@ trips(
   },
   { hop: '1.14.1' },
 );
+const betweenHops = { route: '1.0.14>1.14', damage: both(drifted, (world) => (world.verifiedVersion = '1.0.14')) };
+spares('NodesDrifted', 'on a node that joined between two hops of a run', betweenHops);
+trips('DriftedNodesPending', 'on a node that joined between two hops of a run', betweenHops, { hop: '1.14.1' });
 spares('DriftedNodesPending', 'held, and not drifted', { route: '1.0.14>1.14', damage: holdNodes });
 trips('DriftTurnsOn', 'from alpha', { route: '0.31.5>1.14' }, { hop: '1.0.14' });
 spares('DriftTurnsOn', 'on already', { route: '0.36.2>1.14' });

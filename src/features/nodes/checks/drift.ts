@@ -12,7 +12,7 @@ import { nodeNamesOf, nodesDrifted } from '../../findings.ts';
 export const driftedNodesPending = findingKind(
   'DriftedNodesPending',
   'Warning',
-  'Nodes drifted under a hold, or under a risk that this run has accepted. Karpenter replaces them once they are released.',
+  'Nodes drifted under a hold, during this run, or under a risk that it has accepted. Karpenter replaces them once no run holds them.',
 );
 export const driftTurnsOn = findingKind(
   'DriftTurnsOn',
@@ -38,13 +38,16 @@ function movableClaims({ cluster: { claims, machines, nodes, pools }, route }: P
   return all.filter(({ pool, nodeName, deletedAt }) => !deletedAt && !frozen.has(pool) && !kept.has(nodeName ?? ''));
 }
 
-function alreadyDrifted({ cluster, route, risksTaken }: PlanContext, movable: Claim[]): Finding[] {
+function alreadyDrifted({ cluster, route, risksTaken, verifiedVersion }: PlanContext, movable: Claim[]): Finding[] {
   const [hop] = route.hops;
   const held = new Set(cluster.nodes.filter(({ heldBy }) => heldBy).map(({ name }) => name));
   const isAcceptedAlready = risksTaken.some(({ code }) => code === nodesDrifted.code);
+  // In a busy cluster, some node has always just joined and drifted. Stopping between hops would not save it.
+  const isUnderWay = verifiedVersion !== undefined;
   const groups = Map.groupBy(
     movable.filter(({ drift }) => hop && drift),
-    ({ nodeName }) => (isAcceptedAlready || held.has(nodeName ?? '') ? driftedNodesPending : nodesDrifted),
+    ({ nodeName }) =>
+      isAcceptedAlready || isUnderWay || held.has(nodeName ?? '') ? driftedNodesPending : nodesDrifted,
   );
   return [...groups].map(([kind, claims]) => {
     const nodes = nodeNamesOf(claims);
@@ -56,7 +59,7 @@ function alreadyDrifted({ cluster, route, risksTaken }: PlanContext, movable: Cl
       remedy:
         kind === nodesDrifted
           ? `Let it finish before the upgrade. ${BUDGET_REMEDY}`
-          : `The run's last step releases those that are held once NodesDrifted is accepted, and waits until then. ${BUDGET_REMEDY}`,
+          : `The run's last step releases them. If an upgrade made them drift, it first waits until NodesDrifted is accepted. ${BUDGET_REMEDY}`,
     });
   });
 }
