@@ -57,6 +57,8 @@ export interface Claim {
   drift: string | undefined;
   /** Why its instance could not be launched. */
   launchFailure: string | undefined;
+  /** `Launched` is False, as releases before 1.0 leave it after an error. From 1.0, such a claim is never tried again. */
+  launchedIsFalse: boolean;
   clusterNameTagged: boolean;
   hasFullClassRef: boolean;
   /** It has a do-not-disrupt annotation that is not our hold. Karpenter copies it to the node as that registers. */
@@ -100,6 +102,7 @@ export const claimSchema = z
       initialized: isTrue(status.conditions, 'Initialized', 'MachineInitialized'),
       drift: drifted?.status === 'True' ? reasonOf(drifted) : undefined,
       launchFailure: launched && failureOf(launched),
+      launchedIsFalse: launched?.status === 'False',
       clusterNameTagged: metadata.annotations[CLUSTER_NAME_TAGGED] === 'true',
       hasFullClassRef: Boolean(spec.nodeClassRef.group && spec.nodeClassRef.kind),
       protectedByUser: metadata.annotations[DO_NOT_DISRUPT] === 'true' && !(HOLD_LABEL in metadata.labels),

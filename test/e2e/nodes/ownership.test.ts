@@ -12,6 +12,7 @@ import { protectionOn } from '../../../src/features/nodes/replace/drain.ts';
 import { surveyFleet } from '../../../src/features/nodes/replace/fleet.ts';
 import { cordon } from '../../../src/features/nodes/replace/marks.ts';
 import { stopReplacing } from '../../../src/features/nodes/replace/stop-replacing.ts';
+import { inspectAbandonedLaunches } from '../../../src/features/verify/verify-objects.ts';
 import { NODE_POOL } from '../../../src/karpenter/names.ts';
 import { readClaims, readConfigObjects } from '../../../src/observe/objects.ts';
 import { miniatureCrds } from '../../sandbox/charts/crds/index.ts';
@@ -195,6 +196,24 @@ describe("a user's own cordon", () => {
     await carryOut(stopReplacing);
     expect(await isCordoned('raced')).toBe(true);
   });
+});
+
+test('on 1.0, only a claim whose launch an earlier release left False is deleted', async () => {
+  for (const status of ['False', 'Unknown', 'True']) {
+    const name = status.toLowerCase();
+    const launched = {
+      type: 'Launched',
+      status,
+      reason: 'Any',
+      message: '',
+      lastTransitionTime: '2026-01-01T00:00:00Z',
+    };
+    await addClaim(name);
+    await plane.patch(`${CLAIMS}/${name}/status`, { status: { conditions: [launched] } });
+  }
+  expect(await inspectAbandonedLaunches('0.37.8', context)).toBeUndefined();
+  await (await inspectAbandonedLaunches('1.0.14', context)).apply();
+  expect((await plane.list(CLAIMS)).map(({ metadata }) => metadata.name)).toEqual(['true', 'unknown']);
 });
 
 describe('EKS Auto Mode', () => {

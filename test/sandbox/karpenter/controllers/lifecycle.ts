@@ -1,5 +1,5 @@
 import type { Instance } from '../../contracts.ts';
-import { isTrue, readiness, TRUE, UNKNOWN } from '../model/conditions.ts';
+import { conditionOf, isTrue, readiness, TRUE, UNKNOWN } from '../model/conditions.ts';
 import type { ConditionChanges } from '../model/conditions.ts';
 import { specOf } from '../model/dialects.ts';
 import { INITIALIZED, LINKED, MANAGED_BY, NODE_CLASS, TERMINATION, UNREGISTERED } from '../model/keys.ts';
@@ -60,7 +60,9 @@ export class Lifecycle {
     if (claim.metadata.deletionTimestamp) return this.#finalize(claim);
     claim = await addFinalizer(claims, claim, TERMINATION);
     if (!this.#reached(claim, 'Registered') && ageOf(claim) > REGISTRATION_TTL_MS) return claims.delete(claim);
-    if (!this.#reached(claim, 'Launched')) claim = await this.#launch(claim);
+    // From 1.0 only a launch that is Unknown is tried, and earlier releases leave a failed one False.
+    const isAbandoned = this.#cluster.traits.v1Api && conditionOf(claim, 'Launched')?.status === 'False';
+    if (!this.#reached(claim, 'Launched') && !isAbandoned) claim = await this.#launch(claim);
     const node = this.#cluster.nodeOf(claim.status?.providerID);
     if (!node && !this.#reached(claim, 'Registered')) return REGISTRATION_TTL_MS - ageOf(claim);
     if (node && !node.metadata.deletionTimestamp) claim = await this.#join(claim, node);
