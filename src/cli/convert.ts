@@ -1,14 +1,15 @@
 import { Option, type Command } from 'commander';
 import { Problem, Refusal } from '../api/problem.ts';
-import { convertObjects, isConvertible, type Conversion } from '../karpenter/conversion/index.ts';
+import { encodeLike, replaceFiles } from '../clients/files.ts';
 import { classSettingsOf, findValues, type ClassSettings } from '../karpenter/values/index.ts';
 import { isObject, valueAt } from '../lib/json.ts';
-import { ConvertedFiles, listOf } from './convert-output.ts';
-import { addIdentityOptions, identityOf, type IdentityFlags } from './identity-options.ts';
-import { encodeLike, replaceFiles } from '../clients/files.ts';
+import { readYaml, toYaml } from '../lib/yaml/index.ts';
 import { locate } from '../repository/objects/documents.ts';
+import { convertFiles, type ConvertedFiles, type Unconverted } from '../repository/objects/index.ts';
+import { isJson, listOf } from '../repository/objects/manifests.ts';
+import { InputFiles, type InputFile } from './convert-input.ts';
+import { addIdentityOptions, identityOf, type IdentityFlags } from './identity-options.ts';
 import { readDocument, warn } from './input.ts';
-import { readManifestFiles, type Manifest, type ManifestFile } from './manifest-files.ts';
 import { printable, printLines, tell } from './output.ts';
 
 interface Flags extends IdentityFlags {
@@ -47,23 +48,58 @@ async function convert(flags: Flags, command: Command): Promise<void> {
     command.error(`error: '-f -' cannot be used with ${flags.inPlace ? '--in-place' : "'--values -'"}`);
   }
   const classSettings = flags.values === undefined ? undefined : await readClassSettings(flags.values);
-  const files = await readManifestFiles(flags.filename, {
-    relevant: /karpenter\.(sh|k8s\.aws)/,
-    onlyRelevant: Boolean(flags.inPlace ?? flags.check),
-    onSkip: warn,
-  });
-  const manifests = files.flatMap((file) => file.manifests);
-  const conversion = convertManifests(manifests, flags, classSettings);
-  conversion.warnings.forEach(warn);
-  if (!manifests.some(({ object }) => isConvertible(object))) {
-    warn('the input has no Provisioner, AWSNodeTemplate, NodePool or EC2NodeClass.');
+  const input = await InputFiles.read(flags.filename, !flags.inPlace && !flags.check);
+  const result = convertInput(input, flags, classSettings);
+  result.warnings.forEach(warn);
+  for (const file of result.unconverted) reportUnconverted(file);
+  if (flags.check) return check(result);
+  if (result.texts.size === 0 && result.unconverted.some(({ file }) => input.open(file)?.named)) {
+    throw new Refusal('Nothing was converted. Make the edits above by hand.');
   }
-  if (flags.output === 'json') process.stdout.write(`${JSON.stringify(listOf(conversion.objects), null, 2)}\n`);
-  else await deliver(files, new ConvertedFiles(manifests, conversion), flags);
+  if (!flags.inPlace) return print(input.files, result, flags);
+  const replacements = [...result.texts].map(([name, text]) => {
+    const file = input.open(name) as InputFile;
+    return { path: file.realPath, bytes: encodeLike(file, text) };
+  });
+  await replaceFiles(replacements);
+  for (const name of result.texts.keys()) tell(`converted ${name}`);
 }
 
-function convertManifests(manifests: Manifest[], flags: Flags, classSettings?: ClassSettings): Conversion {
-  if (manifests.length === 0 && !flags.check && !flags.inPlace) {
+function convertInput(input: InputFiles, flags: Flags, classSettings?: ClassSettings): ConvertedFiles {
+  try {
+    return convertFiles(input.files, {
+      to: flags.to,
+      ...identityOf(flags),
+      identityRemedy: "Pass --role NAME, --instance-profile NAME, or --values with Karpenter's Helm values.",
+      classSettings,
+      named: new Set(input.files.filter(({ named }) => named).map(({ name }) => name)),
+      read: (name) => input.open(name)?.text,
+    });
+  } catch (error) {
+    throw error instanceof Refusal ? new Refusal(error.message.replaceAll('\n', '\nerror: ')) : error;
+  }
+}
+
+function reportUnconverted({ file, line, reason, edits }: Unconverted): void {
+  warn(`${file}:${line}: this file still has old objects, because ${reason}. Make these edits by hand:`);
+  for (const edit of edits) tell(`  ${file}:${edit.line}: ${edit.text}`);
+}
+
+function check({ texts, unconverted }: ConvertedFiles): void {
+  printLines([...new Set([...texts.keys(), ...unconverted.map(({ file }) => file)])].sort().map(printable));
+  const causes = [
+    texts.size > 0 && `${texts.size} of the files would change. Run with --in-place.`,
+    unconverted.length > 0 && `${unconverted.length} of the files must be edited by hand, as listed above.`,
+  ].filter(Boolean);
+  if (causes.length > 0) throw new Refusal(causes.join(' '));
+}
+
+/** Only whole manifests can share a stream. A template or a patch is printed if it is the only file. */
+function print(files: InputFile[], { texts, manifests, unconverted }: ConvertedFiles, flags: Flags): void {
+  const whole = new Set(manifests.files);
+  const [only] = files.length === 1 && whole.size === 0 && flags.output === 'yaml' ? texts.values() : [];
+  if (only !== undefined) return void process.stdout.write(only);
+  if (manifests.objects.length + texts.size + unconverted.length === 0) {
     const [cause, remedy] = ['there is no Kubernetes object in it', 'Name .yaml, .yml or .json manifests'];
     throw new Problem({
       code: 'InputEmpty',
@@ -72,37 +108,32 @@ function convertManifests(manifests: Manifest[], flags: Flags, classSettings?: C
       remedy,
     });
   }
-  const at = (index: number): Manifest => manifests[index] as Manifest;
-  try {
-    return convertObjects(
-      manifests.map(({ object }) => object),
-      {
-        to: flags.to,
-        ...identityOf(flags),
-        identityRemedy: "Pass --role NAME, --instance-profile NAME, or --values with Karpenter's Helm values.",
-        classSettings,
-        fileOf: (index) => at(index).document.file,
-        locate: (index, path) => locate(at(index).document, [...at(index).path, ...path]),
-      },
-    );
-  } catch (error) {
-    throw error instanceof Refusal ? new Refusal(error.message.replaceAll('\n', '\nerror: ')) : error;
+  for (const name of [...texts.keys()].filter((one) => !whole.has(one))) {
+    warn(`${name} changes too, but is not printed, since it is not a whole manifest. Run with --in-place.`);
   }
+  if (flags.output === 'json')
+    return void process.stdout.write(`${JSON.stringify(listOf(manifests.objects), null, 2)}\n`);
+  process.stdout.write(
+    streamOf(files.filter(({ name }) => whole.has(name)).map(({ name, text }) => texts.get(name) ?? text)),
+  );
 }
 
-async function deliver(files: ManifestFile[], converted: ConvertedFiles, flags: Flags): Promise<void> {
-  const changed = files.filter((file) => converted.changes(file));
-  if (flags.check) {
-    printLines(changed.map(({ source }) => printable(source.name)));
-    if (changed.length > 0) throw new Refusal(`${changed.length} of the files would change. Run with --in-place.`);
-  } else if (flags.inPlace) {
-    // Should the machine stop between two renames, kubelet settings are in two files and not in none.
-    const ordered = changed.toSorted((a, b) => Number(converted.changesClass(b)) - Number(converted.changesClass(a)));
-    await replaceFiles(
-      ordered.map((file) => ({ path: file.realPath, bytes: encodeLike(file.source, converted.text(file)) })),
-    );
-    for (const { source } of changed) tell(`converted ${source.name}`);
-  } else process.stdout.write(converted.stream(files).replace(/^\uFEFF|\r(?=\n)/gm, ''));
+function streamOf(texts: string[]): string {
+  const ownLine = (text: string): string => text.replace(/^\uFEFF|\r(?=\n)/gm, '').replace(/[^\n]$/, '$&\n');
+  // What was written may be a little more than what may be read.
+  const budget = { entries: Infinity, aliasedValues: Infinity, aliasedCharacters: Infinity };
+  const parts = texts.flatMap((text) =>
+    readYaml(text, { budget })
+      .filter((document) => document.separator + document.text !== '')
+      .map((document) => {
+        const { value, separator } = document;
+        if (Array.isArray(value)) return { separator, text: toYaml(listOf(value)) };
+        return { separator, text: isJson(document) && value !== null ? toYaml(value) : document.text };
+      }),
+  );
+  return parts
+    .map(({ separator, text }, index) => (ownLine(separator) || (index > 0 ? '---\n' : '')) + ownLine(text))
+    .join('');
 }
 
 async function readClassSettings(file: string): Promise<ClassSettings> {

@@ -17,13 +17,9 @@ export async function readDocuments(path: string): Promise<InputDocument[]> {
 /** Reads a file that holds one document. An empty file has the value null. */
 export async function readDocument(path: string): Promise<InputDocument> {
   const documents = await readDocuments(path);
-  let first: InputDocument;
   try {
-    first = soleDocument(documents) as InputDocument;
+    return soleDocument(documents) as InputDocument;
   } catch (error) {
     throw inFile(documents[0]?.file ?? path, error);
   }
-  // Comments above a leading `---` are a document of their own, and must not be lost.
-  const above = documents.slice(0, documents.indexOf(first)).map(({ separator, text }) => separator + text);
-  return { ...first, separator: above.join('') + first.separator };
 }

@@ -22,3 +22,10 @@ export function canonicalJson(value: unknown): string {
 export function sameJson(a: unknown, b: unknown): boolean {
   return a === b || canonicalJson(a) === canonicalJson(b);
 }
+
+/** The JSON merge patch that turns one value into the other. It leaves out the fields that stay as they are. */
+export function mergePatchBetween(before: unknown, after: unknown): unknown {
+  if (!isObject(before) || !isObject(after)) return after ?? null;
+  const keys = Object.keys({ ...before, ...after }).filter((key) => !sameJson(before[key], after[key]));
+  return Object.fromEntries(keys.map((key) => [key, mergePatchBetween(before[key], after[key])]));
+}

@@ -7,10 +7,12 @@ import { classNameOf, nameOf, textAt } from './names.ts';
 import type { Notes } from './notes.ts';
 import type { ConvertOptions, Path } from './options.ts';
 import { placeKubelets } from './place-kubelets.ts';
+import { DECIDING_VARIABLE } from './read-spec.ts';
+import { Variables } from './variables.ts';
 
 export { isConvertible } from './convert-object.ts';
 export { planKubeletMove, type KubeletMove } from './kubelet-move.ts';
-export { MOVED_FIELDS, POOL_KUBELET_PATHS } from './moved-fields.ts';
+export { carriedField, convertedPath, MOVED_FIELDS, POOL_KUBELET_PATHS } from './moved-fields.ts';
 export { KUBELET_ANNOTATION, REFERENCE_ANNOTATION, UBUNTU_ANNOTATION } from './names.ts';
 export type { ConvertOptions } from './options.ts';
 
@@ -22,24 +24,44 @@ export interface Conversion {
   warnings: string[];
 }
 
+export class ConversionRefusal extends Refusal {
+  /** Each with the index of its input. */
+  readonly causes: { index: number; message: string }[];
+
+  constructor(causes: ConversionRefusal['causes']) {
+    super(causes.map(({ message }) => message).join('\n'));
+    this.causes = causes;
+  }
+}
+
 /** Converts pools and classes of any age so that they behave as before. Throws one Refusal, a line for each cause. */
 export function convertObjects(inputs: JsonObject[], options: ConvertOptions): Conversion {
   const warnings = inputs.map((): string[] => []);
-  const refusals = inputs.map((): string[] => []);
-  const classNames = classNamesOf(inputs);
-  const converted = inputs.flatMap((input, index) => {
+  const causes: ConversionRefusal['causes'] = [];
+  const [classNames, variables] = [classNamesOf(inputs), new Variables()];
+  const notes = inputs.map((input, index): Notes => {
     const say = (path: Path, message: string): string => `${subjectOf(input, index, path, options)}: ${message}`;
-    const notes: Notes = {
+    return {
       warn: (path, message) => warnings[index]?.push(say(path, message)),
-      refuse: (path, message) => refusals[index]?.push(say(path, message)),
+      refuse: (path, message) => causes.push({ index, message: say(path, message) }),
     };
-    return convertObject({ input, index, options, notes, classNames });
+  });
+  const converted = inputs.flatMap((given, index) => {
+    const input =
+      isConvertible(given) && /(alpha|beta)\d$/.test(String(given.apiVersion)) ? variables.hide(given, index) : given;
+    return convertObject({ input, index, options, notes: notes[index] as Notes, classNames });
   });
   refuseTwins(converted, options);
+  for (const draft of converted) draft.kubelet = variables.restore(draft.kubelet, draft.index);
   const drafts = options.to === 'v1' ? placeKubelets(converted, inputs, options) : converted;
-  if (refusals.flat().length > 0) throw new Refusal(refusals.flat().join('\n'));
+  const objects = drafts.map(({ object, index, kind }) => (kind ? variables.restore(object, index) : object));
+  const refused = new Set(causes.map(({ index }) => index));
+  for (const { index, path } of variables.deciding().filter((one) => !refused.has(one.index))) {
+    notes[index]?.refuse(path, `${path.join('.')} ${DECIDING_VARIABLE}`);
+  }
+  if (causes.length > 0) throw new ConversionRefusal(causes.sort((a, b) => a.index - b.index));
   return {
-    objects: drafts.map(({ object }) => object),
+    objects,
     origins: drafts.map(({ index, kubeletFrom }) => ({ index, kubeletFrom })),
     warnings: warnings.flat(),
   };

@@ -37,6 +37,59 @@ export const POOL_KUBELET_PATHS = ['kubeletConfiguration', 'template.spec.kubele
 
 /** A v1beta1 pool's field as its Provisioner had it. */
 export function provisionerPath(path: Path): Path {
-  const move = MOVED_FIELDS.find(({ to }) => to.every((step, index) => step === path[index]));
+  const move = MOVED_FIELDS.find(({ to }) => startsWith(path, to));
   return move ? [...move.from, ...path.slice(move.to.length)] : path;
+}
+
+const CLASS_FIELDS = ['instanceProfile', 'tags', 'userData', 'blockDeviceMappings', 'detailedMonitoring', 'context'];
+const CARRIED_FIELDS: Record<string, string[]> = {
+  Provisioner: ['weight'],
+  AWSNodeTemplate: CLASS_FIELDS,
+  NodePool: [
+    'weight',
+    'limits',
+    'disruption.budgets',
+    'template.metadata',
+    ...['requirements', 'taints', 'startupTaints'].map((name) => `template.spec.${name}`),
+  ],
+  EC2NodeClass: [
+    ...CLASS_FIELDS,
+    ...SELECTORS.map((name) => `${name}Terms`),
+    'role',
+    'associatePublicIPAddress',
+    'instanceStorePolicy',
+  ],
+};
+
+/** The field that holds this path, if the conversion leaves that field where it is and needs nothing from it. */
+export function carriedField(kind: string, path: Path): Path | undefined {
+  const own = Object.hasOwn(CARRIED_FIELDS, kind) ? CARRIED_FIELDS[kind] : [];
+  const fields = [
+    ...(own ?? []).map(pathOf),
+    ...['labels', 'annotations', 'namespace'].map((name) => ['metadata', name]),
+  ];
+  return fields.find((field) => startsWith(path, field));
+}
+
+const V1_MOVES = moves([
+  ['disruption.expireAfter', 'template.spec.expireAfter'],
+  ['template.spec.nodeClassRef.apiVersion', 'template.spec.nodeClassRef.group'],
+]);
+const ALPHA_MOVES = [...moves([['limits.resources', 'limits']]), ...MOVED_FIELDS];
+
+/** Where a field of an old object is afterwards. Its value may have changed too. */
+export function convertedPath(kind: string, path: Path, to: 'v1' | 'v1beta1'): Path {
+  const moved = (old: Path, table: typeof MOVED_FIELDS): Path => {
+    const move = table.find(({ from }) => startsWith(old, from));
+    return move ? [...move.to, ...old.slice(move.from.length)] : old;
+  };
+  if (kind === 'AWSNodeTemplate' && SELECTORS.includes(String(path[1]))) {
+    return ['spec', `${path[1]}Terms`, ...(path.length > 2 ? [0, 'tags', ...path.slice(2)] : [])];
+  }
+  const beta = kind === 'Provisioner' ? moved(path, ALPHA_MOVES) : path;
+  return to === 'v1' ? moved(beta, V1_MOVES) : beta;
+}
+
+function startsWith(path: Path, start: Path): boolean {
+  return start.every((step, index) => step === path[index]);
 }

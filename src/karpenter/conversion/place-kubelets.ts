@@ -66,6 +66,7 @@ function classFor({ className, kubelet, users }: KubeletGroup<User>, draft: Draf
   if (className === original) {
     const message = `its kubelet settings move to EC2NodeClass ${className}, where they apply to every pool of that class, including any that is not in this input.`;
     for (const { pool } of users) pool.notes.warn(KUBELET, message);
+    warnOfOverridden(draft, kubelet);
     return result;
   }
   const uid = valueAt(input, ['metadata', 'uid']);
@@ -81,4 +82,14 @@ function classFor({ className, kubelet, users }: KubeletGroup<User>, draft: Draf
     );
   }
   return result;
+}
+
+function warnOfOverridden({ object, notes }: Draft, kubelet: JsonObject): void {
+  const lost = Object.entries(kubeletOf(object)).filter(([key, value]) => !sameJson(value, kubelet[key]));
+  if (lost.length === 0) return;
+  const list = lost.map(([key, value]) => `${key}: ${JSON.stringify(value)}`).join(', ');
+  notes.warn(
+    ['spec', 'kubelet'],
+    `its own kubelet settings are replaced by those of its pools, which have overridden them whole until now. These had no effect, and are gone: ${list}. Adding one back drifts the nodes.`,
+  );
 }

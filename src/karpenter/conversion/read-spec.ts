@@ -1,9 +1,11 @@
 import type { z } from 'zod';
 import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
+import { hasVariable } from './names.ts';
 import type { Notes } from './notes.ts';
 import type { Path } from './options.ts';
 
-export const PATCH_HINT = 'If this is a Kustomize patch, convert the output of `kustomize build` instead.';
+export const PATCH_HINT = 'If this is a Kustomize patch, pass the directory that holds its kustomization and its base.';
+export const DECIDING_VARIABLE = 'is a variable, and the conversion depends on what it holds. Fill it in first.';
 
 /** An object's spec as the API server stored it: without nulls, and without fields that its CRD did not know. */
 export function readSpec<Spec>(schema: z.ZodType<Spec>, object: JsonObject, notes: Notes): Spec | undefined {
@@ -12,7 +14,12 @@ export function readSpec<Spec>(schema: z.ZodType<Spec>, object: JsonObject, note
   for (const issue of error?.issues ?? []) {
     const path = ['spec', ...(issue.path as Path)];
     const isMissing = /received undefined/.test(issue.message);
-    const cause = isMissing ? `is missing. Add it. ${PATCH_HINT}` : `is not valid (${issue.message}). Correct it.`;
+    const value = valueAt(written, issue.path as Path);
+    const invalid =
+      typeof value === 'string' && hasVariable(value)
+        ? DECIDING_VARIABLE
+        : `is not valid (${issue.message}). Correct it.`;
+    const cause = isMissing ? `is missing. Add it. ${PATCH_HINT}` : invalid;
     notes.refuse(path, `${path.join('.')} ${cause}`);
   }
   for (const path of error ? [] : droppedPaths(written, data, ['spec'])) {

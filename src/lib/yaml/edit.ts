@@ -1,5 +1,5 @@
 import { isObject, sameJson, valueAt } from '../json.ts';
-import { lineOf, readYaml, soleDocument, type YamlDocument } from './read.ts';
+import { lineOf, newBudget, readYaml, soleDocument, type YamlDocument } from './read.ts';
 import { Splicer, type Move } from './splice.ts';
 import { nextLine, walk, YamlError, type YamlNode, type YamlPath } from './syntax.ts';
 
@@ -18,6 +18,8 @@ export interface RewriteOptions {
   moves?: readonly Move[];
   /** A comment whose key is gone goes to the end of the document, unless this returns true for its line. */
   dropComment?: (comment: string) => boolean;
+  /** New keys go before the others of their map, and not after them. */
+  addFirst?: boolean;
   /** The index in `readYaml(text)` of the document to change. Without it, only one may hold a value. */
   document?: number;
 }
@@ -58,7 +60,11 @@ export function rewriteDocument(original: YamlDocument, value: unknown, options:
   const document = isUnended ? soleDocument(readYaml(original.text + eol)) : original;
   // A `|` block takes in any comment below it that is indented as far, and then quotes are the only way.
   for (const mayWriteBlocks of [true, false]) {
-    const spliced = new Splicer(document, value, options.moves ?? [], { eol, mayWriteBlocks }).text();
+    const spliced = new Splicer(document, value, options.moves ?? [], {
+      eol,
+      mayWriteBlocks,
+      addFirst: options.addFirst,
+    }).text();
     const result = readBack(spliced, value);
     if (!result) continue;
     const orphans = orphanedComments(document, result, options);
@@ -110,7 +116,7 @@ export function withValue(root: unknown, [step, ...rest]: YamlPath, value: unkno
 
 function readBack(text: string, value: unknown): YamlDocument | undefined {
   try {
-    const document = soleDocument(readYaml(text));
+    const document = soleDocument(readYaml(text, { budget: { ...newBudget(), entries: Infinity } }));
     return sameJson(document.value, value) ? document : undefined;
   } catch (error) {
     if (error instanceof YamlError && error.kind !== 'limit') return undefined;

@@ -15,6 +15,7 @@
  */
 export { editYaml, rewriteDocument, rewriteYaml, withValue, type RewriteOptions, type YamlEdit } from './edit.ts';
 export {
+  entriesOf,
   lineOf,
   newBudget,
   parseYaml,

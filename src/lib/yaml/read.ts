@@ -2,7 +2,18 @@ import { CHOMPING_MODE, COLLECTION_STYLE, EVENT_ID, getScalarValue } from 'js-ya
 import type { AliasEvent, Event, MappingEvent, ScalarEvent, SequenceEvent } from 'js-yaml';
 import { isObject, valueAt, type JsonObject } from '../json.ts';
 import { plainValue } from './scalars.ts';
-import { countBelow, entriesAlong, eventsOf, isMerge, MAX_DEPTH, nextLine, tooDeep, YamlError } from './syntax.ts';
+import {
+  countBelow,
+  entriesAlong,
+  eventsOf,
+  isMerge,
+  lineStart,
+  MAX_DEPTH,
+  nextLine,
+  tooDeep,
+  walk,
+  YamlError,
+} from './syntax.ts';
 import type { Entry, YamlNode, YamlPath } from './syntax.ts';
 
 /** One document. Joining each one's `separator` and `text` gives the whole text back. */
@@ -33,7 +44,7 @@ export interface Budget {
   aliasedCharacters: number;
 }
 
-const LIMITS: Budget = { entries: 500_000, aliasedValues: 200_000, aliasedCharacters: 20_000_000 };
+const LIMITS: Budget = { entries: 250_000, aliasedValues: 200_000, aliasedCharacters: 20_000_000 };
 /** No key, list item or document can be written without one of these, so counting them needs no parser. */
 const ENTRY_MARK = /[,[{]|[:?-](?=\s|$)/g;
 const SCALAR_STYLES = { 1: 'plain', 2: 'single', 3: 'double', 4: 'literal', 5: 'folded' } as const;
@@ -75,6 +86,27 @@ export function soleDocument(documents: YamlDocument[]): YamlDocument {
 /** The line of the value at a path, or of the nearest parent that is written out. */
 export function lineOf(document: YamlDocument, path: YamlPath = []): number {
   return lineAt(document, (entriesAlong(document.root, path).at(-1) ?? document.root).start);
+}
+
+export interface WrittenEntry extends Pick<YamlNode, 'value' | 'style'> {
+  path: YamlPath;
+  line: number;
+  column: number;
+}
+
+/** Every key and list item that is written out, in the order of the text. */
+export function entriesOf(document: YamlDocument): WrittenEntry[] {
+  const entries: WrittenEntry[] = [];
+  walk(document.root, ({ start, node: { value, style } }, path) => {
+    entries.push({
+      path,
+      value,
+      style,
+      line: lineAt(document, start),
+      column: start - lineStart(document.text, start),
+    });
+  });
+  return entries;
 }
 
 /** Lines are exact for a `|` block, and count from the key for any other string. */

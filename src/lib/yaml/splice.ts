@@ -16,6 +16,7 @@ interface Style {
   eol: string;
   /** Without this, text of several lines is written in quotes. */
   mayWriteBlocks: boolean;
+  addFirst?: boolean;
 }
 
 /** A key or a list item of the result. */
@@ -39,13 +40,20 @@ export class Splicer {
   private readonly wanted: unknown;
   private readonly moves: Map<string, Move[]>;
   private readonly eol: string;
+  private readonly addFirst: boolean;
   private readonly mayWriteBlocks: boolean;
   private readonly removed = new Map<string, Entry[]>();
   /** Whether a `${VARIABLE}` is quoted decides what it turns into. */
   private readonly plainVariables = new Set<unknown>();
   private readonly indents: { map?: number; list?: number } = {};
 
-  constructor(document: YamlDocument, wanted: unknown, moves: readonly Move[], { eol, mayWriteBlocks }: Style) {
+  constructor(
+    document: YamlDocument,
+    wanted: unknown,
+    moves: readonly Move[],
+    { eol, mayWriteBlocks, addFirst = false }: Style,
+  ) {
+    this.addFirst = addFirst;
     this.mayWriteBlocks = mayWriteBlocks;
     this.document = document;
     this.wanted = wanted;
@@ -105,6 +113,9 @@ export class Splicer {
       written.set(name, value);
       return { name, value, path: [...path, name], origin, place };
     };
+    const isNew = (name: string): boolean =>
+      (!own(name) && own(origins.get(name)?.name ?? name) !== origins.get(name)) || !origins.get(name);
+    for (const name of this.addFirst && old ? names.filter(isNew) : []) yield member(name, origins.get(name));
     for (const entry of old?.entries ?? []) {
       const name = String(entry.name);
       if (isMerge(entry)) {

@@ -58,7 +58,7 @@ describe('reading', () => {
     [`a0: &a0 s3cret\n${bomb}`, /aliases expand past the limit/],
     [`a: &a ${'x'.repeat(100_000)}\nb: [${Array(300).fill('*a')}]`, /aliases expand past the limit/],
     ['['.repeat(100_000), /nested deeper than the limit/],
-    [`[${'a,'.repeat(900_000)}]`, /^f:1: .*limit of 500,000 keys and list items/],
+    [`[${'a,'.repeat(900_000)}]`, /^f:1: .*limit of 250,000 keys and list items/],
     ['- '.repeat(100_000), /nested deeper than the limit/],
   ])('a fault gives its line and no value (%#)', (text, message) => {
     expect(() => read(text)).toThrow(message);
