@@ -1,13 +1,14 @@
 import { checkAlphaObjects } from './alpha/checks/convertible.ts';
 import type { Check } from './check.ts';
 import { checkAdoption } from './controller/checks/adoption.ts';
+import { checkDowntime } from './controller/checks/downtime.ts';
 import { checkDroppedObjects, checkOwnedExtraObjects } from './controller/checks/dropped-objects.ts';
 import { checkControllerHealth, checkReleaseBusy } from './controller/checks/health.ts';
 import { checkPlacement } from './controller/checks/placement.ts';
 import { checkObjectsLeftBehind, checkReleases, checkSources, checkWayBack } from './controller/checks/releases.ts';
 import { checkClusterName, checkImage, checkValueNotes } from './controller/checks/values.ts';
 import { checkConversion } from './crds/checks/conversion.ts';
-import { checkSkippedStops, checkTerminating, checkVersionSkew } from './crds/checks/storage.ts';
+import { checkGarbageCollector, checkSkippedStops, checkTerminating, checkVersionSkew } from './crds/checks/storage.ts';
 import { checkWebhookPolicy } from './crds/checks/webhook-policy.ts';
 import { checkOnRoute } from './handoff/checks/off-route.ts';
 import { checkOwners } from './handoff/checks/owners.ts';
@@ -46,6 +47,7 @@ export const CHECKS: readonly Check[] = [
   checkOwnedExtraObjects,
   checkReleaseBusy,
   checkControllerHealth,
+  checkDowntime,
   checkImage,
   checkStuckClaims,
   checkClassReferences,
@@ -61,4 +63,5 @@ export const CHECKS: readonly Check[] = [
   checkValueNotes,
   checkNewBehaviour,
   checkVersionSkew,
+  checkGarbageCollector,
 ];

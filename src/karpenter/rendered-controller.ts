@@ -1,18 +1,24 @@
 import { z } from 'zod';
+import { strategySchema, type Rollout } from './rollout-strategy.ts';
 
 const containerSchema = z.object({
   image: z.string().default(''),
   env: z.array(z.object({ name: z.string(), value: z.coerce.string().optional() })).catch([]),
 });
 const spreadSchema = z.object({ topologyKey: z.string(), whenUnsatisfiable: z.string() });
+const antiAffinitySchema = z.object({
+  podAntiAffinity: z.object({ requiredDuringSchedulingIgnoredDuringExecution: z.array(z.unknown()).min(1) }),
+});
 const deploymentSchema = z.object({
   spec: z.object({
     replicas: z.number().catch(1),
+    strategy: strategySchema.catch(strategySchema.parse({})),
     template: z.object({
       metadata: z.object({ labels: z.record(z.string(), z.coerce.string()) }).catch({ labels: {} }),
       spec: z.object({
         containers: z.array(containerSchema),
         hostNetwork: z.boolean().catch(false),
+        affinity: antiAffinitySchema.optional().catch(undefined),
         topologySpreadConstraints: z.array(spreadSchema).catch([]),
       }),
     }),
@@ -20,12 +26,13 @@ const deploymentSchema = z.object({
 });
 
 /** What the checks compare between the controller that runs and the one that a hop deploys. */
-export interface ControllerShape {
+export interface ControllerShape extends Rollout {
   image: string;
   env: Record<string, string | undefined>;
-  replicas: number;
   podLabels: Record<string, string>;
   hostNetwork: boolean;
+  /** Two of its pods cannot share a node, for their ports or their anti-affinity. */
+  needsOwnNode: boolean;
   /** The scheduler refuses to crowd the replicas into one zone. */
   insistsOnZones: boolean;
 }
@@ -45,10 +52,16 @@ function shapeOf(object: unknown): ControllerShape | undefined {
     env: Object.fromEntries(container.env.map(({ name, value }) => [name, value])),
     replicas: spec.replicas,
     podLabels: spec.template.metadata.labels,
+    strategy: spec.strategy,
     hostNetwork: pod.hostNetwork,
+    needsOwnNode: pod.hostNetwork || pod.affinity !== undefined,
     insistsOnZones: pod.topologySpreadConstraints.some(
       ({ topologyKey, whenUnsatisfiable }) =>
         topologyKey === 'topology.kubernetes.io/zone' && whenUnsatisfiable === 'DoNotSchedule',
     ),
   };
+}
+
+export function electsLeader(env: ControllerShape['env']): boolean {
+  return env.LEADER_ELECT !== 'false' && env.DISABLE_LEADER_ELECTION !== 'true';
 }

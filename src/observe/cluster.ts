@@ -1,6 +1,6 @@
 import type { Spec } from '../api/spec.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
-import { isConversionFailure } from '../clients/kube/errors.ts';
+import { isConversionFailure, isUnreadable } from '../clients/kube/errors.ts';
 import { NODES } from '../clients/kube/resources.ts';
 import { isAutoModePool } from '../karpenter/auto-mode.ts';
 import { conversionServiceOf } from '../karpenter/crds.ts';
@@ -14,6 +14,7 @@ import {
   PROVISIONER,
   type KarpenterKind,
 } from '../karpenter/names.ts';
+import { unreadableRecords } from '../karpenter/recovery.ts';
 import { crdOf, readCrds, releaseOfCrd, storedType, tryConversion, type LiveCrd } from './crds.ts';
 import { observeInstall, type Install } from './install.ts';
 import { nodeSchema, type NodeFacts } from './nodes.ts';
@@ -66,7 +67,9 @@ export async function observeCluster(kube: KubeClient, hints: Spec['karpenter'])
       const { failure } = crd ? await tryConversion(kube, crd, kind) : {};
       if (failure) failures.add(failure);
     }),
-  ]);
+  ]).catch((error: unknown) => {
+    throw isUnreadable(error) ? unreadableRecords(install, error.details) : error;
+  });
   const converting = install.settings.webhookEnabled && haveConversion(crds);
   const { delivery, ...controller } = install.ownership;
   const evidence = { ...controller, delivery, crds, crdRelease };

@@ -5,6 +5,7 @@ import type { KubeClient } from '../clients/kube/client.ts';
 import { DEPLOYMENTS, labelOf, PODS } from '../clients/kube/resources.ts';
 import { conditionsSchema, isTrue, metadataSchema, selectorOf, stringMap, withRaw } from '../clients/kube/schemas.ts';
 import { INSTANCE_LABEL } from '../karpenter/helm-marks.ts';
+import { strategySchema } from '../karpenter/rollout-strategy.ts';
 
 const containerSchema = z.object({
   name: z.string(),
@@ -23,6 +24,8 @@ export const deploymentSchema = withRaw(
     metadata: metadataSchema,
     spec: z.object({
       replicas: z.number().default(1),
+      strategy: strategySchema,
+      paused: z.boolean().optional(),
       selector: z.object({ matchLabels: stringMap }),
       template: z.object({ spec: podSpecSchema }),
     }),
@@ -41,6 +44,7 @@ const podSchema = z.object({
   spec: podSpecSchema,
   status: z.object({
     phase: z.string().optional(),
+    startTime: z.string().optional(),
     conditions: conditionsSchema,
     containerStatuses: z
       .array(
@@ -62,6 +66,8 @@ export interface ControllerPod {
   image: string;
   nodeName: string | undefined;
   createdAt: string;
+  /** When its kubelet took it up. */
+  startedAt?: string | undefined;
   ready: boolean;
   restarts: number;
   /** Why it is not running, such as CrashLoopBackOff. */
@@ -133,6 +139,7 @@ export async function listControllerPods(kube: KubeClient, deployment: Deploymen
       image: controllerContainerOf(spec)?.image ?? '',
       nodeName: spec.nodeName,
       createdAt: metadata.creationTimestamp,
+      startedAt: status.startTime,
       ready: isTrue(status.conditions, 'Ready'),
       restarts: status.containerStatuses.reduce((sum, { restartCount }) => sum + restartCount, 0),
       trouble:

@@ -2,14 +2,15 @@ import type { PlanContext } from '../features/check.ts';
 import { adoptInstall } from '../features/controller/adopt-install.ts';
 import { upgradeController } from '../features/controller/upgrade-controller.ts';
 import { verifyRollout } from '../features/controller/verify-rollout.ts';
-import { applyCrds } from '../features/crds/apply-crds.ts';
+import { proveWebhook } from '../features/crds/admission-webhooks.ts';
+import { applyCrds, verifyCrds } from '../features/crds/apply-crds.ts';
 import { awaitController } from '../features/handoff/await-controller.ts';
 import { awaitCrds } from '../features/handoff/await-crds.ts';
 import { protectCrds } from '../features/handoff/protect-crds.ts';
 import type { RegisteredStep } from '../features/catalogue.ts';
 import { orderOfHop, type Hop, type HopPart, type Move } from '../karpenter/hops.ts';
 import { CRD_CHART } from '../karpenter/names.ts';
-import { hasConversionWebhook } from '../karpenter/releases.ts';
+import { eraOf, hasConversionWebhook } from '../karpenter/releases.ts';
 import { nameOf } from '../karpenter/values/env.ts';
 import { asList, valueOf } from '../karpenter/values/tree.ts';
 import type { Adoption } from '../observe/adoption.ts';
@@ -39,15 +40,27 @@ export function crdReleaseOf({ crdRelease, install }: Cluster): { namespace: str
 export function stepsOfChange(context: PlanContext, hop: HopInput): RegisteredStep[] {
   const { cluster, sources } = context;
   const adoption = hop.isFirst ? sources.adoption : undefined;
+  const webhookProof = startsBetaWebhook(cluster, hop) ? [proveWebhook.plan(hop.to, {})] : [];
   const stepsOf = (part: HopPart): RegisteredStep[] =>
     part === 'controller'
-      ? [controllerStep(context, hop), verifyRollout.plan(hop.to, { version: hop.to })]
+      ? [controllerStep(context, hop), verifyRollout.plan(hop.to, { version: hop.to }), ...webhookProof]
       : [crdStep(cluster, hop, part === 'crds-without-conversion')];
   return [
     ...(adoption ? stepsOfAdoption(hop.to, adoption) : []),
     ...(cluster.owners.crds ? [protectCrds.plan(hop.to, { owner: cluster.owners.crds })] : []),
     ...orderOfHop(moveOf(cluster, hop)).flatMap(stepsOf),
   ];
+}
+
+/** The late beta patches bring the conversion webhook, and admission webhooks on the same port. */
+function startsBetaWebhook(cluster: Cluster, hop: Hop): boolean {
+  return eraOf(hop.to) === 'beta' && hasConversionWebhook(hop.to) && !moveOf(cluster, hop).converting;
+}
+
+export function stepsToVerifyCrds(cluster: Cluster, { to: version, sources }: HopInput): RegisteredStep[] {
+  const { crdChartDigest: digest, conversionService: conversion } = sources;
+  if (cluster.owners.crds) return [];
+  return [verifyCrds.plan(version, { version, digest, release: crdReleaseOf(cluster), conversion })];
 }
 
 /** Adoption may roll the pods. They must be seen to run on the rebuilt values, which a rollback returns to. */
@@ -67,7 +80,8 @@ function controllerStep({ cluster, route }: PlanContext, hop: HopInput): Registe
   const { from, to: version, sources } = hop;
   const isTarget = version === route.target;
   const owner = cluster.owners.controller;
-  if (!owner) return upgradeController.plan(version, { version, digest: sources.chartDigest, isTarget });
+  const addsWebhooks = startsBetaWebhook(cluster, hop) && !cluster.install.settings.webhookEnabled;
+  if (!owner) return upgradeController.plan(version, { version, digest: sources.chartDigest, isTarget, addsWebhooks });
 
   const rendered = sources.manifest
     .flatMap((object) => asList(valueOf(object, 'spec.template.spec.containers')))

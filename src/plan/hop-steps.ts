@@ -8,6 +8,7 @@ import { backUp } from '../features/backup/back-up.ts';
 import type { PlanContext } from '../features/check.ts';
 import { removeLeftovers } from '../features/controller/remove-leftovers.ts';
 import { upgradeController } from '../features/controller/upgrade-controller.ts';
+import { mayHoldV1 } from '../features/crds/checks/storage.ts';
 import { rewriteObjects, trimStoredVersions } from '../features/crds/migrate-storage.ts';
 import { proveConversion } from '../features/crds/prove-conversion.ts';
 import { awaitInstanceTags } from '../features/nodes/await-instance-tags.ts';
@@ -26,7 +27,7 @@ import { leftoversAt } from '../karpenter/leftovers.ts';
 import { entersEra, eraOf, hasConversionWebhook, hasReached } from '../karpenter/releases.ts';
 import { obstacleToGoingBack } from '../karpenter/routes.ts';
 import { millisecondsOf } from '../lib/units.ts';
-import { stepsOfChange, type HopInput } from './change-steps.ts';
+import { stepsOfChange, stepsToVerifyCrds, type HopInput } from './change-steps.ts';
 
 export function stepsOfHop(context: PlanContext, hop: HopInput): RegisteredStep[] {
   const { from, to, isFirst, isLast } = hop;
@@ -73,11 +74,12 @@ function stepsBeforeChange({ from, to }: Hop): RegisteredStep[] {
   ];
 }
 
-function stepsAfterChange({ cluster: { install } }: PlanContext, { from, to, sources }: HopInput): RegisteredStep[] {
+function stepsAfterChange({ cluster }: PlanContext, { from, to, isFirst, sources }: HopInput): RegisteredStep[] {
+  const { install } = cluster;
   const isRendered = (leftover: { kind: string; name: string }): boolean =>
     sources.manifest.some(({ kind, metadata }) => kind === leftover.kind && metadata.name === leftover.name);
   const objects = leftoversAt(to, install.namespace, install.fullName).filter((leftover) => !isRendered(leftover));
-  const isBackOnBeta = eraOf(to) === 'beta' && eraOf(from) === 'beta+v1';
+  const isBackOnBeta = eraOf(to) === 'beta' && (eraOf(from) === 'beta+v1' || (isFirst && mayHoldV1(cluster.crds)));
   return [
     ...(objects.length > 0 ? [removeLeftovers.plan(to, { version: to, objects })] : []),
     ...(hasConversionWebhook(to) ? [proveConversion.plan(to, {})] : []),
@@ -88,11 +90,12 @@ function stepsAfterChange({ cluster: { install } }: PlanContext, { from, to, sou
   ];
 }
 
-function stepsOfProof({ spec: { verify } }: PlanContext, { to }: Hop): RegisteredStep[] {
-  return [
-    ...(verify.provisioning ? [probe.plan(to, {})] : []),
-    ...(millisecondsOf(verify.soak) > 0 ? [soak.plan(to, { duration: verify.soak })] : []),
+function stepsOfProof({ cluster, spec: { verify } }: PlanContext, hop: HopInput): RegisteredStep[] {
+  const steps = [
+    ...(verify.provisioning ? [probe.plan(hop.to, {})] : []),
+    ...(millisecondsOf(verify.soak) > 0 ? [soak.plan(hop.to, { duration: verify.soak })] : []),
   ];
+  return steps.length > 0 ? [...steps, ...stepsToVerifyCrds(cluster, hop)] : [];
 }
 
 export function alphaStepsBeforeChange({ from, to }: Hop): RegisteredStep[] {

@@ -1,9 +1,10 @@
 import semver from 'semver';
 import { hasAlphaObjects } from '../features/alpha/checks/forecast.ts';
+import { mayHoldV1 } from '../features/crds/checks/storage.ts';
 import { hasOwnerSkippedStorage } from '../features/handoff/checks/off-route.ts';
 import { storageVersionOf } from '../karpenter/crds.ts';
 import type { Route } from '../karpenter/hops.ts';
-import { entersEra, eraOf, hasReached, mayExist } from '../karpenter/releases.ts';
+import { entersEra, eraOf, hasConversionWebhook, hasReached, mayExist } from '../karpenter/releases.ts';
 import { obstacleToGoingBack, routeBetween } from '../karpenter/routes.ts';
 import type { Cluster } from '../observe/cluster.ts';
 
@@ -20,10 +21,20 @@ export function routeFor(cluster: Cluster, target: string, mustFinish: boolean):
   const { version, declaredVersion } = cluster.install;
   // In a rollout that is stuck, what the newer pods may have stored decides the way down.
   const route = routeOf(semver.lt(target, declaredVersion) ? declaredVersion : version, target);
+  if (mustRewriteAsBeta(cluster, route)) return { ...route, hops: [route.from, ...route.hops] };
   if (route.direction === 'down') return route;
   const needsHopInPlace =
     route.hops.length === 0 ? mustFinish || hasWorkLeft(cluster) : isUnreadyToLeave(cluster, route);
   return needsHopInPlace ? { ...route, hops: [route.from, ...route.hops] } : route;
+}
+
+/**
+ * Objects may be stored as v1, and the route stays among the beta releases or leads back to them. Only a release that
+ * converts can rewrite them, so a hop in place comes first unless the next hop keeps the conversion going.
+ */
+function mustRewriteAsBeta({ crds, converting }: Cluster, { from, hops: [next] }: Route): boolean {
+  if (next === undefined || !hasConversionWebhook(from) || !mayHoldV1(crds)) return false;
+  return !hasReached(next, 'beta+v1') && !(converting && hasConversionWebhook(next));
 }
 
 /** The target is met, but an earlier run stopped short of the end. */
@@ -33,6 +44,7 @@ function hasWorkLeft(cluster: Cluster): boolean {
   return (
     install.version !== install.declaredVersion ||
     hasOwnerSkippedStorage(cluster) ||
+    (eraOf(install.version) === 'beta' && mayHoldV1(cluster.crds)) ||
     nodes.some(({ heldBy, isProbe, cordonedByRun }) => heldBy !== undefined || isProbe || cordonedByRun) ||
     (newest?.mark !== undefined && newest.status !== 'deployed')
   );

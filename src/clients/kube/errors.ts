@@ -62,10 +62,22 @@ const CONVERSION: Diagnosis = {
   transient: true,
 };
 
+const UNREADABLE: Diagnosis = {
+  code: 'RecordsUnreadable',
+  remedy:
+    'Objects are stored in a version that their CRD no longer has. Delete nothing. karpenter-upgrade plan gives the way out',
+};
+
+export function isUnreadable(error: unknown): error is KubeError & { details: { code: 'RecordsUnreadable' } } {
+  return error instanceof KubeError && error.details.code === UNREADABLE.code;
+}
+
 export function errorFromResponse(object: string, status: number, body: string, retryAfter?: string): KubeError {
   const cause = messageIn(body) ?? `The API server answered ${status}`;
   // A create that loses a race for its namespace's quota gets 409 too. Callers would take that for "it exists".
   if (status === 409 && cause.includes('fulfilled on resourcequotas')) return errorFromResponse(object, 503, body);
+  if (cause.includes('convert CR from an invalid group/version'))
+    return new KubeError(status, { object, cause, ...UNREADABLE });
   const byStatus = BY_STATUS[status] ?? (status >= 500 ? UNAVAILABLE : REJECTED);
   const diagnosis = cause.includes('conversion webhook') ? CONVERSION : byStatus;
   return new KubeError(status, { object, cause, ...diagnosis }, (Number(retryAfter) || 0) * 1000);

@@ -5,11 +5,14 @@ import {
   listRevisions,
   liveRevision,
   readRevision,
+  versionOfContent,
   type ReleaseContent,
   type ReleaseRef,
   type Revision,
   type RevisionMark,
 } from '../../clients/helm/releases.ts';
+import { parseManifest } from '../../karpenter/manifest.ts';
+import { controllerShapeIn } from '../../karpenter/rendered-controller.ts';
 import { findController, type Deployment } from '../../observe/controller.ts';
 import { observeInstall, type Install } from '../../observe/install.ts';
 import type { StepContext } from '../step.ts';
@@ -44,8 +47,12 @@ export interface ReleaseHistory {
   isTouched: boolean;
   /** Whether Helm finished a revision with this mark, even if someone has made a later one. */
   hasDeployed(mark: RevisionMark): boolean;
-  /** What the user had before this hop, or has put there since. */
-  readOriginal(): Promise<ReleaseContent>;
+  /** The revision with the user's latest values: from before this hop, or deployed by someone else since. */
+  readUsersLatest(): Promise<ReleaseContent>;
+  /** What a rollback returns to, given the revision that was live when the hop was planned. */
+  findOriginal(planned: number | undefined): Promise<{ number: number; content: ReleaseContent }>;
+  /** The numbers of the revisions after that one which someone else has deployed, newest first. */
+  othersAfter(number: number): number[];
   /** What Helm will compare the next revision with. */
   readLive(): Promise<ReleaseContent>;
 }
@@ -58,24 +65,51 @@ export async function readHistory(context: StepContext): Promise<ReleaseHistory>
   const read = async (revision: Revision | undefined): Promise<ReleaseContent> => {
     const content = revision && (await readRevision(context.kube, revision));
     if (content) return content;
-    throw new Problem({
-      code: 'ReleaseMissing',
-      object: labelOfRelease(release),
-      cause: 'Its record, which holds your values, was deleted during the run',
-      remedy: 'Delete the KarpenterUpgrade and apply it again, to plan from what runs now',
-    });
+    throw releaseMissing(release);
   };
+  const others = revisions.filter((revision) => !isOfHop(revision));
+  const firstOfHop = revisions.findLast(isOfHop)?.number ?? Infinity;
   return {
     newest: revisions[0],
     isTouched: revisions.some(isOfHop),
     hasDeployed: ({ runId, purpose }) => {
       // Only the last try counts: with no deployed revision left, Helm marks a failed one as superseded.
       const last = revisions.find(({ mark }) => mark?.runId === runId && mark.purpose === purpose);
-      return last?.status === 'deployed' || last?.status === 'superseded';
+      return last !== undefined && wentLive(last);
     },
-    readOriginal: () => read(liveRevision(revisions.filter((revision) => !isOfHop(revision)))),
+    readUsersLatest: () => read(liveRevision(others)),
+    async findOriginal(planned) {
+      const earlier = others.filter(({ number }) => number < firstOfHop);
+      const first = planned === undefined ? liveRevision(earlier) : earlier.find(({ number }) => number === planned);
+      if (!first) throw releaseMissing(release);
+      const content = await read(first);
+      // New values for the same controller, deployed before the run came to it, still fit the CRDs of the backup.
+      for (const later of earlier.filter((revision) => revision.number > first.number && wentLive(revision))) {
+        const changed = await read(later);
+        if (controllerOf(changed) === controllerOf(content)) return { number: later.number, content: changed };
+      }
+      return { number: first.number, content };
+    },
+    othersAfter: (after) => others.filter((it) => it.number > after && wentLive(it)).map(({ number }) => number),
     readLive: () => read(liveRevision(revisions)),
   };
+}
+
+function wentLive({ status }: Revision): boolean {
+  return status === 'deployed' || status === 'superseded';
+}
+
+function controllerOf(content: ReleaseContent): string {
+  return `${versionOfContent(content)} ${controllerShapeIn(parseManifest(content.manifest))?.image}`;
+}
+
+function releaseMissing(release: ReleaseRef): Problem {
+  return new Problem({
+    code: 'ReleaseMissing',
+    object: labelOfRelease(release),
+    cause: 'Its record, which holds your values, was deleted during the run',
+    remedy: 'Delete the KarpenterUpgrade and apply it again, to plan from what runs now',
+  });
 }
 
 /** Refuses a chart that is not the one that was planned and checked. A retry is a person's word that it may differ. */

@@ -11,16 +11,21 @@ import { versionOfImage } from '../../karpenter/image.ts';
 import { droppedObjects } from '../../karpenter/leftovers.ts';
 import { parseManifest, type ManifestObject } from '../../karpenter/manifest.ts';
 import { CONTROLLER_CHART } from '../../karpenter/names.ts';
+import { hasConversionWebhook } from '../../karpenter/releases.ts';
 import { sameJson, type JsonObject } from '../../lib/json.ts';
 import { declaredImageOf, deploymentSchema } from '../../observe/controller.ts';
 import { objectsWouldBeDeleted } from '../findings.ts';
-import { defineStep, DONE, toDo, type StepContext } from '../step.ts';
+import { defineStep, DONE, toDo, type Inspection, type StepContext } from '../step.ts';
+import { inspectRestriction } from '../crds/admission-webhooks.ts';
+import { inspectPause, pauseIfAllPodsWouldStop } from './keep-pod-ready.ts';
 import { controllerRelease, markFor, readHistory, requirePlannedChart } from './release.ts';
+import { requireNoOtherRelease } from './verify-rollout.ts';
 
 interface Target {
   version: string;
   digest: string;
   isTarget: boolean;
+  addsWebhooks?: boolean | undefined;
 }
 
 function valuesFrom(original: ReleaseContent, { version, isTarget }: Target, { spec }: StepContext): JsonObject {
@@ -33,25 +38,39 @@ export const upgradeController = defineStep({
   deploys: true,
   skew: 'starts',
   reversible: true,
-  args: z.object({ version: z.string(), digest: z.string(), isTarget: z.boolean() }),
+  abandonsOnFailure: true,
+  args: z.object({
+    version: z.string(),
+    digest: z.string(),
+    isTarget: z.boolean(),
+    /** The chart brings admission webhooks that the API server has never had to reach. */
+    addsWebhooks: z.boolean().optional(),
+  }),
   describe: ({ version }) => `Deploy the ${version} controller, with the release's own values translated`,
 
   async inspect(args, context) {
-    const history = await readHistory(context);
-    if (history.hasDeployed(markFor(context, 'upgrade'))) return DONE;
-    const deploying = toDo(() => deploy(args, context));
-    if (history.newest?.status !== 'deployed') return deploying;
-    const live = await history.readLive();
-    if (versionOfContent(live) !== args.version) return deploying;
-
-    const { namespace, fullName: name } = context.install;
-    const deployment = await context.kube.get({ ...DEPLOYMENTS, namespace, name }, deploymentSchema);
-    const hasImage = deployment && versionOfImage(declaredImageOf(deployment), live.chart.values) === args.version;
-    return hasImage && sameJson(live.config, valuesFrom(await history.readOriginal(), args, context))
-      ? DONE
-      : deploying;
+    if (!(await isDeployed(args, context))) {
+      await requireNoOtherRelease(context);
+      return toDo(() => deploy(args, context));
+    }
+    const restriction = args.addsWebhooks ? await inspectRestriction(context.kube, true) : undefined;
+    return restriction ?? (await inspectPause(context)) ?? DONE;
   },
+  abandon: (context) => applyNow(inspectPause(context)),
 });
+
+async function isDeployed(args: Target, context: StepContext): Promise<boolean> {
+  const history = await readHistory(context);
+  if (history.hasDeployed(markFor(context, 'upgrade'))) return true;
+  if (history.newest?.status !== 'deployed') return false;
+  const live = await history.readLive();
+  if (versionOfContent(live) !== args.version) return false;
+
+  const { namespace, fullName: name } = context.install;
+  const deployment = await context.kube.get({ ...DEPLOYMENTS, namespace, name }, deploymentSchema);
+  if (!deployment || versionOfImage(declaredImageOf(deployment), live.chart.values) !== args.version) return false;
+  return sameJson(live.config, valuesFrom(await history.readUsersLatest(), args, context));
+}
 
 async function deploy(args: Target, context: StepContext): Promise<void> {
   const { source, helm, kube, signal } = context;
@@ -62,13 +81,19 @@ async function deploy(args: Target, context: StepContext): Promise<void> {
   ]);
   requirePlannedChart(context, `${CONTROLLER_CHART} ${args.version}`, args.digest, chart.digest);
   const release = controllerRelease(context);
-  const values = valuesFrom(await history.readOriginal(), args, context);
-  await guardDroppedObjects(
-    context,
-    await history.readLive(),
-    await helm.render({ release, chart, values, kubernetes }),
-  );
+  const values = valuesFrom(await history.readUsersLatest(), args, context);
+  const manifest = await helm.render({ release, chart, values, kubernetes });
+  await guardDroppedObjects(context, await history.readLive(), manifest);
+  await pauseIfAllPodsWouldStop(context, manifest);
   await helm.deploy({ release, chartPath: chart.path, values, mark: markFor(context, 'upgrade') });
+  // Not left to the next pass, which a suspension could put off.
+  if (args.addsWebhooks) await applyNow(inspectRestriction(kube, true));
+  await applyNow(inspectPause(context));
+}
+
+async function applyNow(inspecting: Promise<Inspection | undefined>): Promise<undefined> {
+  const inspection = await inspecting;
+  if (inspection?.state === 'ToDo') await inspection.apply();
 }
 
 async function guardDroppedObjects(context: StepContext, live: ReleaseContent, after: ManifestObject[]): Promise<void> {
@@ -103,18 +128,35 @@ export const restoreController = defineStep({
   kind: 'RestoreController',
   deploys: true,
   reversible: true,
-  args: z.object({ version: z.string() }),
+  args: z.object({ version: z.string(), revision: z.number().optional() }),
   describe: ({ version }) => `Put back the ${version} controller, with the values that it had`,
 
-  async inspect(_args, context) {
-    const history = await readHistory(context);
-    return !history.isTouched || history.hasDeployed(markFor(context, 'undo')) ? DONE : toDo(() => restore(context));
+  async inspect({ version, revision }, context) {
+    const inspection = await inspectRestoration(revision, context);
+    if (inspection.state !== 'Done') return inspection;
+    // A release with no conversion may have had admission webhooks of its own, and gets them back whole.
+    const restriction = hasConversionWebhook(version) ? undefined : await inspectRestriction(context.kube, false);
+    return restriction ?? (await inspectPause(context)) ?? inspection;
   },
+  abandon: (context) => applyNow(inspectPause(context)),
 });
 
-async function restore(context: StepContext): Promise<void> {
-  const { chart, config: values } = await (await readHistory(context)).readOriginal();
-  await withChartFolder(filesOfStoredChart(chart), (chartPath) =>
-    context.helm.deploy({ release: controllerRelease(context), chartPath, values, mark: markFor(context, 'undo') }),
-  );
+async function inspectRestoration(planned: number | undefined, context: StepContext): Promise<Inspection> {
+  const history = await readHistory(context);
+  if (!history.isTouched && planned === undefined) return DONE;
+  const original = await history.findOriginal(planned);
+  const others = history.othersAfter(original.number);
+  if (!history.isTouched && others.length === 0) return DONE;
+  const mark = markFor(context, 'undo');
+  if (history.hasDeployed(mark)) {
+    const note = `Someone else deployed revision ${others[0]} during the hop. Its values are not in effect now; helm history still has them`;
+    return others.length > 0 ? { state: 'Done', note } : DONE;
+  }
+  await requireNoOtherRelease(context);
+  const { chart, config: values } = original.content;
+  return toDo(async () => {
+    await withChartFolder(filesOfStoredChart(chart), (chartPath) =>
+      context.helm.deploy({ release: controllerRelease(context), chartPath, values, mark }),
+    );
+  });
 }

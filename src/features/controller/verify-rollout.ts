@@ -3,6 +3,8 @@ import { Problem } from '../../api/problem.ts';
 import { DEPLOYMENTS, labelOf, LEASES } from '../../clients/kube/resources.ts';
 import { versionOfImage } from '../../karpenter/image.ts';
 import { LEADER_LEASE } from '../../karpenter/names.ts';
+import { electsLeader } from '../../karpenter/rendered-controller.ts';
+import { millisecondsOf } from '../../lib/units.ts';
 import {
   declaredImageOf,
   deploymentSchema,
@@ -12,14 +14,16 @@ import {
   type ControllerPod,
   type Deployment,
 } from '../../observe/controller.ts';
-import { defineStep, DONE, waiting, type Inspection, type StepContext } from '../step.ts';
+import { defineStep, DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
 import { declaredVersionOf, readBaseline, type Baseline } from '../verify/baseline.ts';
+import { controllerDowntime } from './checks/downtime.ts';
+import { SETTLING_MS } from './checks/health.ts';
+import { isDowntimeAccepted, isKeepingPod, stopKeepingPod } from './keep-pod-ready.ts';
+import { readInstall } from './release.ts';
+import { inspectStartFailure } from './start-failure.ts';
 
 /** Someone else changed the controller. Rolling back would fight them, so the run holds. */
 export const RIVAL_WRITER = 'ControllerReverted';
-
-// A controller may restart once or twice while its CRDs and certificate arrive.
-const CRASH_LOOP_RESTARTS = 5;
 
 const leaseSchema = z.object({
   spec: z.object({ holderIdentity: z.string().nullish(), renewTime: z.string().nullish() }).prefault({}),
@@ -37,10 +41,21 @@ export const verifyRollout = defineStep({
     const deployment = await readDeploymentAt(version, context);
     const pods = await listControllerPods(context.kube, deployment);
     requireNewBinary(deployment, version, baseline);
-    // After a retry, the pods still count the restarts from before the cause was mended.
-    if (context.attempt === 0) requireNoCrashLoop(deployment, pods);
     const lag = rolloutLag(deployment, pods, baseline);
-    return lag ? waiting(`${labelOfDeployment(deployment)}: ${lag}`) : inspectLease(context, deployment, pods);
+    if (isKeepingPod(deployment) && (!lag || isDowntimeAccepted(context)))
+      return toDo(() => stopKeepingPod(context, deployment));
+    if (!lag) return inspectLease(context, deployment, pods);
+    const current = pods.filter(({ image }) => image === declaredImageOf(deployment));
+    const failure = await inspectStartFailure(context, { version, deployment, pods: current });
+    return failure ?? waiting(`${labelOfDeployment(deployment)}: ${lag}${troubleOf(context, deployment, current)}`);
+  },
+
+  async abandon({ kube, install }) {
+    const ref = { ...DEPLOYMENTS, namespace: install.namespace, name: install.fullName };
+    const deployment = await kube.get(ref, deploymentSchema);
+    if (!deployment || !isKeepingPod(deployment)) return undefined;
+    const message = `${labelOf(ref)} is left with a lower maxUnavailable than its chart sets, which keeps its old pod running. The next Helm upgrade or rollback undoes that.`;
+    return { reason: 'RolloutLeftUnfinished', message };
   },
 });
 
@@ -55,7 +70,23 @@ export async function readDeploymentAt(version: string, { kube, install, notes }
     cause: deployment
       ? `Its image is ${declaredImageOf(deployment)}, not ${version}: something else changed it, or a value pins it`
       : 'It was deleted during the run',
-    remedy: `If Git moved it, put Git back to ${version}. Otherwise stop whatever else manages it, or set spec.karpenter.managedBy: External. Then retry`,
+    remedy: `Karpenter's CRDs may not match it now. If Git moved it, put Git back to ${version}. Otherwise stop whatever else manages it, or set spec.karpenter.managedBy: External. Then retry. To stay on the release that runs, set spec.targetVersion to that one, and the run applies its CRDs`,
+  });
+}
+
+/** Neither the hop's CRDs nor those of the backup fit a third release. A retry is a person's word to replace it. */
+export async function requireNoOtherRelease(context: StepContext): Promise<void> {
+  const baseline = readBaseline(context.notes);
+  if (context.attempt > 0 || baseline?.hop !== context.hop) return;
+  const { deployment, declaredVersion, release, ownership } = await readInstall(context);
+  const isExpected =
+    declaredImageOf(deployment) === baseline.image || [context.hop, baseline.version].includes(declaredVersion);
+  if (isExpected || ownership.controller || !release || release.live.mark) return;
+  throw new Problem({
+    code: RIVAL_WRITER,
+    object: labelOfDeployment(deployment),
+    cause: `Someone else deployed ${declaredVersion} during the hop to ${context.hop}, as Helm revision ${release.live.number}. Karpenter's CRDs may not match it`,
+    remedy: `Stop whatever else manages it, then retry, which replaces ${declaredVersion} with the run's own release. To stay on ${declaredVersion}, set spec.targetVersion to it, and the run applies its CRDs`,
   });
 }
 
@@ -72,19 +103,6 @@ function requireNewBinary(deployment: Deployment, version: string, baseline: Bas
   });
 }
 
-function requireNoCrashLoop(deployment: Deployment, pods: ControllerPod[]): void {
-  const image = declaredImageOf(deployment);
-  const crashing = pods.find((pod) => pod.image === image && !pod.ready && pod.restarts >= CRASH_LOOP_RESTARTS);
-  if (!crashing) return;
-  const { namespace } = deployment.metadata;
-  throw new Problem({
-    code: 'ControllerCrashing',
-    object: labelOf({ kind: 'Pod', namespace, name: crashing.name }),
-    cause: `It is not ready after ${crashing.restarts} restarts (${crashing.trouble ?? 'it keeps exiting'})`,
-    remedy: `Read why in its log, which a rollback removes: kubectl logs -n ${namespace} ${crashing.name} --previous`,
-  });
-}
-
 /** A replica that could not run before the hop need not run after it. */
 function rolloutLag(deployment: Deployment, pods: ControllerPod[], baseline: Baseline | undefined): string | undefined {
   const { metadata, spec, status } = deployment;
@@ -94,11 +112,22 @@ function rolloutLag(deployment: Deployment, pods: ControllerPod[], baseline: Bas
   const isSeen = status.observedGeneration >= (metadata.generation ?? 0);
   const onlyNew = status.updatedReplicas === status.replicas && current.length === pods.length;
   if (isSeen && onlyNew && Math.min(ready, status.availableReplicas) >= needed) return undefined;
-  // A pod that waits for a free host is often only waiting for the one that crashes.
-  const troubled = current
-    .toSorted((a, b) => b.restarts - a.restarts)
-    .find(({ trouble }) => trouble && trouble !== 'ContainerCreating');
-  return `${ready} of ${spec.replicas} new pods are ready${troubled ? `; ${troubled.name}: ${troubled.trouble}` : ''}`;
+  return `${ready} of ${spec.replicas} new pods are ready`;
+}
+
+/** In every rollout a new pod waits for an old one's node, so the scheduler is quoted only when nothing else moves. */
+function troubleOf({ clock, spec }: StepContext, deployment: Deployment, pods: ControllerPod[]): string {
+  const unready = pods.filter(({ ready }) => !ready).toSorted((a, b) => b.restarts - a.restarts);
+  const starting = unready.filter(({ nodeName }) => nodeName);
+  const troubled = starting.find(({ trouble }) => trouble && trouble !== 'ContainerCreating');
+  if (starting.length > 0) return troubled ? `; ${troubled.name}: ${troubled.trouble}` : '';
+  const patienceMs = Math.min(SETTLING_MS, millisecondsOf(spec.verify.timeout) / 2);
+  const pending = unready.find(
+    ({ trouble, createdAt }) => trouble && clock.now().getTime() - Date.parse(createdAt) > patienceMs,
+  );
+  if (!pending) return '';
+  const hint = `. The old pod is kept until a new one is ready. Add a node for the new one, or add ${controllerDowntime.code} to spec.acceptRisks to stop the old one first`;
+  return `; ${pending.name}: ${pending.trouble}${isKeepingPod(deployment) ? hint : ''}`;
 }
 
 async function inspectLease(
@@ -108,7 +137,7 @@ async function inspectLease(
 ): Promise<Inspection> {
   const { spec } = deployment.spec.template;
   const env = envOf(spec);
-  if (env.LEADER_ELECT === 'false' || env.DISABLE_LEADER_ELECTION === 'true') return DONE;
+  if (!electsLeader(env)) return DONE;
   const ref = {
     ...LEASES,
     namespace: env.LEADER_ELECTION_NAMESPACE ?? install.namespace,

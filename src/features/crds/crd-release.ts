@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { Problem } from '../../api/problem.ts';
 import { filesOfLiteralChart, withChartFolder } from '../../clients/helm/chart-folder.ts';
 import { listRevisions, type ReleaseRef } from '../../clients/helm/releases.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
@@ -66,8 +67,9 @@ export async function inspectCrdSet(context: StepContext, set: CrdSet): Promise<
 }
 
 async function applyCrdSet({ kube, helm, runId }: StepContext, set: CrdSet): Promise<void> {
-  await protectCrds(kube, set);
   const pairs = await pairsOf(kube, set);
+  for (const pair of pairs) requireStoredVersions(pair, set.version);
+  await protectCrds(kube, set);
   for (const pair of pairs) await writeCrd(kube, pair, set.release);
 
   const objects = pairs.map(({ wanted }) =>
@@ -81,6 +83,21 @@ async function applyCrdSet({ kube, helm, runId }: StepContext, set: CrdSet): Pro
   await withChartFolder(filesOfLiteralChart(CRD_CHART, chartVersionOf(set.version), objects), (chartPath) =>
     helm.deploy({ release: set.release, chartPath, values, mark: { runId, purpose: purposeOf(set) } }),
   );
+}
+
+/** The API server would refuse too, but half way through the set, and in words that invite a fatal edit. */
+function requireStoredVersions({ wanted, live }: Pair, version: string): void {
+  const dropped = live?.status.storedVersions.find(
+    (stored) => !wanted.spec.versions.some(({ name }) => name === stored),
+  );
+  if (dropped === undefined) return;
+  throw new Problem({
+    code: 'StoredVersionInUse',
+    object: `CRD ${wanted.metadata.name}`,
+    cause: `Some of its objects may be stored as ${dropped}, which the CRDs of ${version} could not read`,
+    remedy:
+      'Leave the CRDs as they are: forcing this change would make those objects unreadable. Delete the KarpenterUpgrade and apply it again. The new run plans from what is stored now, and rewrites the objects first',
+  });
 }
 
 /** Helm deletes what a release no longer renders, unless the live object has the keep policy. */

@@ -1,9 +1,10 @@
 import { z } from 'zod';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { isConversionFailure } from '../../clients/kube/errors.ts';
-import { CONVERTED_KINDS, crdNameOf, NODE_POOL } from '../../karpenter/names.ts';
-import { readCrd, tryConversion, typeAt, type ConversionTrial } from '../../observe/crds.ts';
+import { CONVERTED_KINDS, crdNameOf } from '../../karpenter/names.ts';
+import { readCrd, tryConversion, type ConversionTrial } from '../../observe/crds.ts';
 import { defineStep, waiting } from '../step.ts';
+import { tryCreatingPool } from './admission-webhooks.ts';
 
 export const proveConversion = defineStep({
   kind: 'ProveConversion',
@@ -29,22 +30,8 @@ export const proveConversion = defineStep({
 
 /** An empty cluster has nothing to read, but a dry run at each version passes through the webhook too. */
 async function tryWithoutObjects(kube: KubeClient): Promise<ConversionTrial> {
-  const references = {
-    v1beta1: { name: 'none' },
-    v1: { group: 'karpenter.k8s.aws', kind: 'EC2NodeClass', name: 'none' },
-  };
   try {
-    for (const [version, nodeClassRef] of Object.entries(references)) {
-      const type = typeAt(NODE_POOL, version);
-      const spec = { template: { spec: { nodeClassRef, requirements: [] } } };
-      const pool = {
-        apiVersion: type.apiVersion,
-        kind: type.kind,
-        metadata: { generateName: 'conversion-trial-' },
-        spec,
-      };
-      await kube.create(type, pool, { dryRun: true });
-    }
+    for (const version of ['v1beta1', 'v1'] as const) await tryCreatingPool(kube, version);
     return { provedOn: 'a NodePool in a dry run' };
   } catch (error) {
     if (isConversionFailure(error)) return { failure: error.details.cause };

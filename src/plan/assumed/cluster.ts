@@ -53,6 +53,7 @@ function assumedInstall(version: string, spec: Spec): Install {
       metadata: { name, namespace, uid: '', resourceVersion: '', creationTimestamp: '', labels: {}, annotations: {} },
       spec: {
         replicas: 2,
+        strategy: { type: 'RollingUpdate', rollingUpdate: { maxUnavailable: 1, maxSurge: '25%' } },
         selector: { matchLabels: {} },
         template: { spec: { containers: [], serviceAccountName: name, hostNetwork: false } },
       },

@@ -321,7 +321,7 @@ trips(
   'ReplicaUnschedulable',
   'no node for the second',
   { route: '1.3.8>1.4', damage: homeless },
-  { says: ['karpenter-a: 0/2', 'replicas: 1'] },
+  { says: ['karpenter-a: 0/2', 'Add a node'], omits: ['replicas: 1'] },
 );
 spares('ReplicaUnschedulable', 'a pod that has a node', { route: '1.3.8>1.4', damage: onePod('CrashLoopBackOff') });
 spares('ReplicaUnschedulable', 'a new pod in a rollout', { route: '1.3.8>1.4', damage: homelessFor(0.5) });

@@ -1,4 +1,5 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
+import type { ControllerPod } from '../../../observe/controller.ts';
 import type { ReleaseFacts } from '../../../observe/release.ts';
 import { isRetreat, type PlanContext } from '../../check.ts';
 
@@ -19,18 +20,22 @@ export const replicaUnschedulable = findingKind(
 );
 
 // In every rollout, a new pod waits a moment for the host of an old one.
-const SETTLING_MS = 60_000;
+export const SETTLING_MS = 60_000;
+
+function hasSettled({ createdAt }: ControllerPod, now: Date): boolean {
+  return now.getTime() - Date.parse(createdAt) > SETTLING_MS;
+}
 
 export function checkControllerHealth(context: PlanContext): Finding[] {
   const { namespace, fullName, pods } = context.cluster.install;
   const homeless = pods
-    .filter(({ createdAt }) => context.now.getTime() - Date.parse(createdAt) > SETTLING_MS)
+    .filter((pod) => hasSettled(pod, context.now))
     .flatMap(({ name, nodeName, trouble }) => (!nodeName && trouble ? `${name}: ${trouble}` : []));
   if (homeless.length === 0 || !pods.some(({ ready }) => ready) || isRetreat(context)) return checkReadiness(context);
   return [
     replicaUnschedulable.found({
       message: `${counted('pod', homeless)} of Deployment ${namespace}/${fullName} cannot be scheduled. A new pod would find no node either, so the rollout would never end.`,
-      remedy: "Add a node that Karpenter's controller may run on, or set replicas: 1 in its Helm release.",
+      remedy: "Add a node that Karpenter's controller may run on. The scheduler's message says what that node needs.",
     }),
   ];
 }
@@ -38,17 +43,19 @@ export function checkControllerHealth(context: PlanContext): Finding[] {
 function checkReadiness(context: PlanContext): Finding[] {
   const { namespace, fullName, pods, deployment } = context.cluster.install;
   const ready = pods.filter((pod) => pod.ready).length;
-  // A pod that is only starting names no trouble.
-  const troubles = pods.flatMap(({ name, ready, trouble }) =>
-    !ready && trouble && trouble !== 'ContainerCreating' ? [`${name}: ${trouble}`] : [],
-  );
+  // A pod that is only starting, or has only just begun to wait for a node, is not in trouble.
+  const troubles = pods
+    .filter((pod) => pod.nodeName !== undefined || hasSettled(pod, context.now))
+    .flatMap(({ name, ready, trouble }) =>
+      !ready && trouble && trouble !== 'ContainerCreating' ? `${name}: ${trouble}` : [],
+    );
   if (ready > 0 && troubles.length === 0) return [];
   const detail = troubles.length > 0 ? `, and ${counted('pod', troubles)} in trouble` : '';
   const kind = ready === 0 && !isRetreat(context) ? controllerDown : controllerDegraded;
   return [
     kind.found({
       message: `Deployment ${namespace}/${fullName} has ${ready} of ${deployment.spec.replicas} replicas ready${detail}.`,
-      remedy: `Unless the upgrade is the cure, mend it first:\nkubectl describe -n ${namespace} deployment/${fullName}\nkubectl logs -n ${namespace} deployment/${fullName}`,
+      remedy: `Unless the upgrade is the cure, fix it first:\nkubectl describe -n ${namespace} deployment/${fullName}\nkubectl logs -n ${namespace} deployment/${fullName}`,
     }),
   ];
 }

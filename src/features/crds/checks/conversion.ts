@@ -1,12 +1,14 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
 import { conversionServiceOf, storageVersionOf, type ConversionService } from '../../../karpenter/crds.ts';
 import { WEBHOOK_PORT_NAME } from '../../../karpenter/names.ts';
-import { chartVersionOf, eraOf, hasConversionWebhook } from '../../../karpenter/releases.ts';
+import { commandsToDeployWebhook } from '../../../karpenter/recovery.ts';
+import { chartVersionOf, eraOf, hasConversionWebhook, minorOf, resolveVersion } from '../../../karpenter/releases.ts';
 import { controllerShapeIn } from '../../../karpenter/rendered-controller.ts';
 import { sameJson } from '../../../lib/json.ts';
 import type { LiveCrd } from '../../../observe/crds.ts';
 import type { Install } from '../../../observe/install.ts';
 import { isControllerDown, isRetreat, type PlanContext } from '../../check.ts';
+import { mayHoldV1 } from './storage.ts';
 import { policyFault, type Fault } from './webhook-policy.ts';
 
 export const conversionBroken = findingKind(
@@ -44,12 +46,21 @@ function webhookOff(install: Install, crds: LiveCrd[]): Fault | undefined {
   const hasOne = hasConversionWebhook(version);
   if (crds.length === 0 || (hasOne && install.settings.webhookEnabled)) return undefined;
   const cause = hasOne ? `Deployment ${install.namespace}/${install.fullName} has it off` : `${version} has none`;
-  return {
-    message: `A conversion webhook is named in ${counted('CRD', namesOf(crds))}, but ${cause}.`,
-    remedy: hasOne
-      ? `Turn it on, at the same version:\n${turnOnCommand(install)}`
-      : `Serve only the stored version, until the run brings the webhook:\n${crds.map(stopConvertingCommand).join('\n')}`,
-  };
+  const message = `A conversion webhook is named in ${counted('CRD', namesOf(crds))}, but ${cause}.`;
+  if (hasOne) return { message, remedy: `Turn it on, at the same version:\n${turnOnCommand(install)}` };
+  // With no conversion, objects that are stored in the other version would be misread.
+  if (mayHoldV1(crds) && eraOf(version) === 'beta') {
+    const patch = resolveVersion(minorOf(version));
+    const how = install.release
+      ? `:\n${commandsToDeployWebhook(install, patch).join('\n')}`
+      : ', with webhook.enabled: true, where its manifests are rendered.';
+    return {
+      message: `${message} They store objects as v1, which ${version} cannot read.`,
+      remedy: `Leave the CRDs as they are. Deploy ${patch}, which converts between the two versions, and the run then stores every object in the version that its target needs${how}`,
+    };
+  }
+  const commands = crds.map(stopConvertingCommand).join('\n');
+  return { message, remedy: `Serve only the stored version, until the run brings the webhook:\n${commands}` };
 }
 
 function turnOnCommand({ release, releaseName, namespace, declaredVersion }: Install): string {
@@ -96,7 +107,7 @@ function likeliestCause({ cluster: { install }, surroundings }: PlanContext, crd
   const { namespace, fullName, pods, deployment } = install;
   const controller = `-n ${namespace} deployment/${fullName}`;
   if (!pods.some(({ ready }) => ready)) {
-    const remedy = `Find out why, and mend it:\nkubectl logs ${controller}`;
+    const remedy = `Find out why, and fix it:\nkubectl logs ${controller}`;
     return { message: `No pod of Deployment ${namespace}/${fullName} is ready to serve the webhook.`, remedy };
   }
   const untrusting = crds.filter(({ spec }) => !spec.conversion?.webhook?.clientConfig?.caBundle);

@@ -1,8 +1,18 @@
 import { z } from 'zod';
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
+import { hopEntering } from '../../../karpenter/hops.ts';
 import { kubernetesMinorOf } from '../../../karpenter/kubernetes-support.ts';
-import { eraOf, hasReached, lastOfEra, minorOf } from '../../../karpenter/releases.ts';
+import { POOL_LABEL } from '../../../karpenter/names.ts';
+import {
+  eraOf,
+  hasConversionWebhook,
+  hasReached,
+  lastOfEra,
+  minorOf,
+  resolveVersion,
+} from '../../../karpenter/releases.ts';
 import type { Cluster } from '../../../observe/cluster.ts';
+import type { LiveCrd } from '../../../observe/crds.ts';
 import type { PlanContext } from '../../check.ts';
 
 export const versionSkew = findingKind(
@@ -49,7 +59,7 @@ function laggingClasses({ classes, nodeTemplates }: Cluster, lags: Lags): Skew[]
 export const storageNotMigrated = findingKind(
   'StorageNotMigrated',
   'Blocker',
-  'The controller was taken past 1.0 while objects may still be stored as v1beta1. Only 1.0 can move them.',
+  'Objects may be stored in a version that the next CRDs cannot read, and the running controller cannot convert them.',
 );
 export const alphaNodesOrphaned = findingKind(
   'AlphaNodesOrphaned',
@@ -59,7 +69,7 @@ export const alphaNodesOrphaned = findingKind(
 
 /** What an upgrade by hand left behind when it passed a mandatory stop. */
 export function checkSkippedStops(context: PlanContext): Finding[] {
-  return [...unmigratedStorage(context), ...orphanedNodes(context)];
+  return [...unmigratedStorage(context), ...storedAhead(context), ...orphanedNodes(context)];
 }
 
 function unmigratedStorage({ cluster: { crds }, route }: PlanContext): Finding[] {
@@ -69,8 +79,25 @@ function unmigratedStorage({ cluster: { crds }, route }: PlanContext): Finding[]
   if (eraOf(route.from) !== 'v1' || eraOf(route.target) !== 'v1' || names.length === 0) return [];
   return [
     storageNotMigrated.found({
-      message: `Karpenter runs ${route.from}, but v1beta1 is still among the storedVersions of ${counted('CRD', names)}.`,
+      message: `Karpenter runs ${route.from}, but objects of ${counted('CRD', names)} may still be stored as v1beta1.`,
       remedy: `Set targetVersion: "${minorOf(lastOfEra('beta+v1'))}" first, and come back to ${route.target} once that has succeeded. Do not edit storedVersions: objects stored as v1beta1 would become unreadable.`,
+    }),
+  ];
+}
+
+export function mayHoldV1(crds: LiveCrd[]): boolean {
+  return crds.some(({ status }) => status.storedVersions.includes('v1'));
+}
+
+/** The CRDs of 1.0 stand under a beta controller that has no webhook, and the first hop does not bring one in time. */
+function storedAhead({ cluster: { crds }, route: { from, target, hops } }: PlanContext): Finding[] {
+  const [first] = hops;
+  if (first === undefined || eraOf(from) !== 'beta' || !mayHoldV1(crds)) return [];
+  if (hasConversionWebhook(first) && minorOf(first) === minorOf(from)) return [];
+  return [
+    storageNotMigrated.found({
+      message: `Karpenter runs ${from}, but its CRDs are those of a later release, and objects may be stored as v1. The CRDs of ${first} could not read them.`,
+      remedy: `Leave the CRDs as they are. Set targetVersion: "${resolveVersion(minorOf(from))}" first, which stores every object as v1beta1 again, and come back to ${target} once that has succeeded.`,
     }),
   ];
 }
@@ -106,4 +133,26 @@ export function checkTerminating({ cluster }: PlanContext): Finding[] {
       remedy: `A deletion cannot be called off. Move what still uses it to a replacement and let it finish; never remove the finalizer. To see what it waits for:\nkubectl describe ${kind.toLowerCase()} ${names[0]}`,
     });
   });
+}
+
+export const claimsOutlivePool = findingKind(
+  'ClaimsOutlivePool',
+  'Warning',
+  'After v1beta1 is removed, deleting a NodePool may leave its older nodes running until the control plane next restarts, and they then go at once.',
+);
+
+/**
+ * The garbage collector keeps the API version at which it first saw each object, and asks for the object at that
+ * version before it deletes it (kubernetes/kubernetes#102641). No write changes its mind; only a restart or a new UID.
+ */
+export function checkGarbageCollector({ cluster: { claims }, route }: PlanContext): Finding[] {
+  const hop = hopEntering(route, 'v1');
+  if (hop === undefined || claims.length === 0) return [];
+  return [
+    claimsOutlivePool.found({
+      hop,
+      message: `${hop} removes v1beta1. Kubernetes' garbage collector then cannot delete a NodeClaim that it first saw while v1beta1 was the only version served, until the control plane restarts. If you delete a NodePool with such claims, their nodes run on, and are all drained without notice at that restart, for example in an EKS update. Claims made since Karpenter began to serve v1 are not affected.`,
+      remedy: `Nothing is needed for the upgrade. Whenever you delete a NodePool before the next Kubernetes upgrade, delete its claims too, which drains their nodes. With the name of the deleted pool for POOL:\nkubectl delete nodeclaims -l ${POOL_LABEL}=POOL`,
+    }),
+  ];
 }
