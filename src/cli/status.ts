@@ -2,8 +2,8 @@ import { Option, type Command } from 'commander';
 import { KIND, type KarpenterUpgrade } from '../api/resource.ts';
 import type { Clients } from '../clients/index.ts';
 import { SecretStore } from '../clients/secret-store.ts';
-import { pendingChangeSchema } from '../engine/pending-change.ts';
 import { leftByLatestRun } from '../engine/store.ts';
+import { pendingChangeSchema } from '../features/step.ts';
 import { addNamespaceOption, reachCluster } from './cluster-options.ts';
 import { suggesterOf } from './invocation.ts';
 import { formatOption, printable, printJson, printLines, tell, type Format } from './output.ts';
@@ -76,7 +76,7 @@ async function printChanges({ kube }: Clients, { metadata, status }: KarpenterUp
     return tell(`${KIND} ${metadata.name} waits for no change by another owner.`);
   }
   const { namespace, name } = status.pendingChange.secretRef;
-  const change = await new SecretStore(kube, namespace).readExisting(name, pendingChangeSchema);
+  const { edits: _edits, ...change } = await new SecretStore(kube, namespace).readExisting(name, pendingChangeSchema);
   if (format === 'json') return printJson(change);
   tell(`For ${change.owner}: ${change.summary}`);
   const files = Object.entries(change.files).map(([file, text]) => `==> ${file} <==\n${text.trimEnd()}`);

@@ -1,16 +1,9 @@
-import { z } from 'zod';
 import { RUN_LABEL } from '../api/resource.ts';
 import { CONTENT_LABEL } from '../clients/secret-store.ts';
 import type { PendingChange } from '../features/step.ts';
 import type { Pass } from './pass.ts';
 import type { RunRecord } from './record.ts';
 import type { Run } from './store.ts';
-
-export const pendingChangeSchema: z.ZodType<PendingChange> = z.object({
-  owner: z.string(),
-  summary: z.string(),
-  files: z.record(z.string(), z.string()),
-});
 
 export function changeSecretOf({ runId }: RunRecord): string {
   return `karpenter-upgrade-change-${runId}`;

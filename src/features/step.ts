@@ -5,6 +5,7 @@ import type { Problem } from '../api/problem.ts';
 import type { Spec } from '../api/spec.ts';
 import { STAGES, type Stage } from '../api/status.ts';
 import type { Clients } from '../clients/index.ts';
+import { changeEditsSchema } from '../karpenter/owners/edits.ts';
 
 /** What a hop moves. A version means nothing without it. */
 export const componentSchema = z.enum(['Karpenter']);
@@ -23,12 +24,16 @@ export const plannedStepSchema = z.object({
 
 export type PlannedStep<Kind extends string = string> = z.infer<typeof plannedStepSchema> & { kind: Kind };
 
-/** A change that another owner must make. The files go into a Secret; the summary goes into status. */
-export interface PendingChange {
-  owner: string;
-  summary: string;
-  files: Record<string, string>;
-}
+/** A change that another owner must make. All of it goes into a Secret; the summary also goes into status. */
+export const pendingChangeSchema = z.object({
+  owner: z.string(),
+  summary: z.string(),
+  files: z.record(z.string(), z.string()),
+  /** What the files are made from. Absent for a change to IAM, and in a Secret that an earlier release wrote. */
+  edits: changeEditsSchema.optional(),
+});
+
+export type PendingChange = z.infer<typeof pendingChangeSchema>;
 
 export type Inspection =
   | { state: 'Done'; note?: string }

@@ -6,7 +6,7 @@ import { jsonObject } from '../clients/kube/schemas.ts';
 import type { ReleaseSource } from '../clients/source/release-source.ts';
 import type { ManifestObject } from '../karpenter/manifest.ts';
 import { CONTROLLER_CHART } from '../karpenter/names.ts';
-import { labelOfOwner, ownerOf } from '../karpenter/ownership.ts';
+import { isPlainHelm, labelOfOwner, ownerOf } from '../karpenter/ownership.ts';
 import { asList, valueOf } from '../karpenter/values/tree.ts';
 import { sameJson, valueAt, type JsonObject } from '../lib/json.ts';
 import type { Install } from './install.ts';
@@ -89,7 +89,7 @@ function mismatchesOf({ rendered, ref, live }: Pair): string[] {
 
 function otherReleaseOf({ ref, live }: Pair, { namespace, releaseName: name }: Install): string[] {
   const owner = ownerOf(live);
-  const isOthers = owner?.kind === 'Helm release' && (owner.name !== name || owner.namespace !== namespace);
+  const isOthers = owner && isPlainHelm(owner) && (owner.name !== name || owner.namespace !== namespace);
   return isOthers ? [`${labelOf(ref)} belongs to ${labelOfOwner(owner)}`] : [];
 }
 

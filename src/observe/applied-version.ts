@@ -1,39 +1,26 @@
 import { z } from 'zod';
 import type { KubeClient } from '../clients/kube/client.ts';
 import { KUBELET_ANNOTATION } from '../karpenter/conversion/index.ts';
-import { versionAppliedBy } from '../karpenter/handoff/application.ts';
 import { parseManifest } from '../karpenter/manifest.ts';
 import { NODE_CLASS, NODE_POOL } from '../karpenter/names.ts';
-import type { Owner } from '../karpenter/ownership.ts';
+import { OWNER_TYPES, typeOfOwner, type Owner } from '../karpenter/ownership.ts';
 import { parsedJson } from '../karpenter/values/tree.ts';
 import { valueAt } from '../lib/json.ts';
-import { readDelivery, readFluxObject } from './delivery.ts';
 import type { ConfigObject } from './objects.ts';
-import { storageNamespaceOf } from './owners.ts';
+import { readDelivery, storageNamespaceOf } from './owners.ts';
 import { observeRelease } from './release.ts';
 
 /** The API version at which an owner says that it applies an object; undefined when it does not say. */
 export type Inventory = (object: ConfigObject) => string | undefined;
 
-const kustomizationSchema = z.object({
-  status: z.object({ inventory: z.object({ entries: z.array(z.object({ id: z.string(), v: z.string() })) }) }),
-});
 const fieldsSchema = z
   .array(z.object({ manager: z.string(), operation: z.string(), apiVersion: z.string(), fieldsV1: z.unknown() }))
   .catch([]);
 
 /** `member` is any one object of the owner. */
 export async function readInventory(kube: KubeClient, owner: Owner, member: ConfigObject): Promise<Inventory> {
-  if (owner.kind === 'Kustomization') {
-    const found = await readFluxObject(kube, 'Kustomization', owner, kustomizationSchema);
-    const entries = found?.object.status.inventory.entries ?? [];
-    return ({ kind, metadata }) =>
-      entries.find(({ id }) => id.startsWith(`_${metadata.name}_`) && id.endsWith(`_${kind}`))?.v;
-  }
   const delivery = await readDelivery(kube, owner);
-  const { application } = delivery;
-  if (owner.kind === 'Application')
-    return ({ kind, metadata }) => application && versionAppliedBy(application, kind, metadata.name);
+  if (!typeOfOwner(owner).usesHelm) return ({ kind, metadata }) => delivery.appliedVersion?.(kind, metadata.name);
 
   const name = member.metadata.annotations['meta.helm.sh/release-name'] ?? owner.name;
   const release = await observeRelease(kube, { namespace: storageNamespaceOf(owner, delivery), name });
@@ -62,7 +49,11 @@ function lastApplyOf({ raw, kind, metadata }: ConfigObject): {
 } {
   const entry = fieldsSchema
     .parse(valueAt(raw, ['metadata', 'managedFields']))
-    .find(({ operation, manager }) => operation === 'Apply' && /^(argocd|kustomize|helm)/.test(manager));
+    .find(
+      ({ operation, manager }) =>
+        operation === 'Apply' &&
+        OWNER_TYPES.some(({ fieldManager }) => fieldManager && manager.startsWith(fieldManager)),
+    );
   if (entry) {
     const declares = (path: string[]): boolean =>
       valueAt(

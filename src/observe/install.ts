@@ -6,7 +6,6 @@ import type { KubeClient } from '../clients/kube/client.ts';
 import { unlessStatus } from '../clients/kube/errors.ts';
 import { CONFIG_MAPS, DISRUPTION_BUDGETS, SERVICE_ACCOUNTS, SERVICES } from '../clients/kube/resources.ts';
 import { jsonObject, metadataSchema, stringMap, withRaw } from '../clients/kube/schemas.ts';
-import { chartSourceOf, inlineValuesOf, otherValuesOf } from '../karpenter/handoff/application.ts';
 import { versionOfImage } from '../karpenter/image.ts';
 import { CONTROLLER_CHART } from '../karpenter/names.ts';
 import { hasReached } from '../karpenter/releases.ts';
@@ -60,7 +59,7 @@ export interface Install {
   /** Absent for rendered manifests and under Argo CD. */
   release: ReleaseFacts | undefined;
   ownership: Omit<ControllerOwnership, 'release'>;
-  /** The user's values: the release's or the Application's, or else rebuilt from the live objects. */
+  /** The user's values: the release's or the owner's, or else rebuilt from the live objects. */
   values: JsonObject;
   /** The chart version that `values` are written for. */
   valuesVersion: string;
@@ -121,9 +120,7 @@ type InstallValues = Pick<Install, 'values' | 'valuesVersion' | 'inexpressible'>
 function declaredValues({ release, delivery }: ControllerOwnership, version: string): InstallValues | undefined {
   if (release?.chartName === CONTROLLER_CHART)
     return { values: release.values, valuesVersion: release.chartVersion, inexpressible: [] };
-  const { source } = (delivery.application && chartSourceOf(delivery.application, CONTROLLER_CHART)) ?? {};
-  const values = source && otherValuesOf(source).length === 0 ? inlineValuesOf(source) : undefined;
-  return values && { values, valuesVersion: version, inexpressible: [] };
+  return delivery.values && { values: delivery.values, valuesVersion: version, inexpressible: [] };
 }
 
 async function readConfigMaps(kube: KubeClient, namespace: string): Promise<Record<string, Record<string, string>>> {

@@ -1,17 +1,16 @@
+import { z } from 'zod';
 import type { KubeClient } from '../clients/kube/client.ts';
-import { DEPLOYMENTS } from '../clients/kube/resources.ts';
-import {
-  chartSourceOf,
-  isForOwnCluster,
-  versionAppliedBy,
-  type Application,
-} from '../karpenter/handoff/application.ts';
-import { INSTANCE_LABEL } from '../karpenter/helm-marks.ts';
+import { unlessStatus } from '../clients/kube/errors.ts';
+import { CRDS, DEPLOYMENTS } from '../clients/kube/resources.ts';
+import { jsonObject } from '../clients/kube/schemas.ts';
+import { crdSpecSchema, storageVersionOf } from '../karpenter/crds.ts';
 import { CONTROLLER_CHART, CRD_CHART } from '../karpenter/names.ts';
-import { EXTERNAL, ownerOf, wasWrittenBy, type ManagedBy, type Owner } from '../karpenter/ownership.ts';
+import { plainHelm } from '../karpenter/owners/helm.ts';
+import { markedSchema, type Delivery, type OwnerReader } from '../karpenter/owners/owner.ts';
+import { EXTERNAL, isPlainHelm, OWNER_TYPES, ownerOf, typeOfOwner } from '../karpenter/ownership.ts';
+import type { ManagedBy, Owner } from '../karpenter/ownership.ts';
 import type { Deployment } from './controller.ts';
 import type { LiveCrd } from './crds.ts';
-import { findApplications, readDelivery, type Delivery } from './delivery.ts';
 import { observeRelease, type ReleaseFacts } from './release.ts';
 
 /** Who must make each change. Undefined means the operator. */
@@ -37,79 +36,97 @@ export async function observeControllerOwner(
   const [marked, release] = await Promise.all([gitOpsOwnerOf(kube, deployment), observeRelease(kube, ref)]);
   if (marked && managedBy !== 'Operator') {
     const delivery = await readDelivery(kube, marked);
-    // Argo CD and a Kustomization make no Helm release, so one that is here is from before their time.
-    if (marked.kind !== 'HelmRelease') return { controller: marked, delivery, release: undefined };
+    // Under a tool that makes no Helm release, one that is here is from before its time.
+    if (!typeOfOwner(marked).usesHelm) return { controller: marked, delivery, release: undefined };
     const namespace = storageNamespaceOf(marked, delivery);
     return { controller: marked, delivery, release: (await observeRelease(kube, { ...ref, namespace })) ?? release };
   }
   // Nobody but its author can upgrade a chart that wraps Karpenter's, whatever the spec says.
   if (release && release.chartName !== CONTROLLER_CHART)
-    return { controller: { kind: 'Helm release', ...ref }, delivery: {}, release };
+    return { controller: { kind: plainHelm.kind, ...ref }, delivery: {}, release };
   return { controller: managedBy === 'External' ? EXTERNAL : undefined, overruled: marked, delivery: {}, release };
 }
 
-/** Flux keeps a release's records beside the HelmRelease, not beside what it installs. */
-export function storageNamespaceOf(owner: Owner, { flux }: Delivery): string {
-  return flux?.release.spec.storageNamespace ?? owner.namespace ?? '';
+/** A release's records lie beside its owner, not beside what it installs. */
+export function storageNamespaceOf(owner: Owner, { storageNamespace }: Delivery): string {
+  return storageNamespace ?? owner.namespace ?? '';
 }
 
-async function gitOpsOwnerOf(kube: KubeClient, { raw, metadata }: Deployment): Promise<Owner | undefined> {
-  const name = metadata.labels[INSTANCE_LABEL]?.split('_').at(-1);
-  const deploysIt = (application: Application): boolean =>
-    isForOwnCluster(application) &&
-    Boolean(versionAppliedBy(application, 'Deployment', metadata.name) ?? chartSourceOf(application, CONTROLLER_CHART));
-  const witnesses = name && (await findApplications(kube, deploysIt, { name })).length > 0 ? [name] : [];
-  const owner = ownerOf({ ...raw, apiVersion: DEPLOYMENTS.apiVersion, kind: DEPLOYMENTS.kind }, witnesses);
-  return owner?.kind === 'Helm release' ? undefined : owner;
+async function gitOpsOwnerOf(kube: KubeClient, { raw }: Deployment): Promise<Owner | undefined> {
+  const deployment = markedSchema.parse({ ...raw, apiVersion: DEPLOYMENTS.apiVersion, kind: DEPLOYMENTS.kind });
+  const witnesses = OWNER_TYPES.flatMap((type) => type.findWitnesses?.(readerOf(kube), deployment) ?? []);
+  const owner = ownerOf(deployment, (await Promise.all(witnesses)).flat());
+  return isPlainHelm(owner) ? undefined : owner;
 }
 
-export interface CrdEvidence extends Pick<ControllerOwnership, 'controller' | 'delivery'> {
+interface CrdFacts extends Pick<ControllerOwnership, 'controller' | 'delivery'> {
   crds: LiveCrd[];
   crdRelease: ReleaseFacts | undefined;
 }
 
 export async function observeCrdOwner(
   kube: KubeClient,
-  evidence: CrdEvidence,
+  facts: CrdFacts,
   managedBy: ManagedBy,
 ): Promise<Owner | undefined> {
-  const { crds, crdRelease } = evidence;
+  const { crdRelease } = facts;
   const wrapper: Owner | undefined =
     crdRelease && crdRelease.chartName !== CRD_CHART
-      ? { kind: 'Helm release', namespace: crdRelease.live.namespace, name: crdRelease.live.name }
+      ? { kind: plainHelm.kind, namespace: crdRelease.live.namespace, name: crdRelease.live.name }
       : undefined;
   if (managedBy === 'Operator') return wrapper;
-  const marked = crds.map(({ raw }) => ownerOf(raw)).findLast((owner) => owner && owner.kind !== 'Helm release');
-  const found = marked ?? (await applicationOfCrds(kube, evidence)) ?? wrapper ?? presumedOwner(evidence);
+  const found = (await gitOpsOwnerOfCrds(kube, facts)) ?? wrapper ?? presumedOwner(facts);
   return found ?? (managedBy === 'External' ? EXTERNAL : undefined);
 }
 
-/** Argo CD never marks a CRD, so the Applications are asked. */
-async function applicationOfCrds(kube: KubeClient, { crds, delivery }: CrdEvidence): Promise<Owner | undefined> {
-  const { server, name } = delivery.application?.spec.destination ?? {};
-  const isHere = (application: Application): boolean =>
-    isForOwnCluster(application) ||
-    (server !== undefined && application.spec.destination.server === server) ||
-    (name !== undefined && application.spec.destination.name === name);
-  const appliesThem = (application: Application): boolean =>
-    chartSourceOf(application, CRD_CHART) !== undefined ||
-    crds.some(({ metadata }) => versionAppliedBy(application, 'CustomResourceDefinition', metadata.name));
-  const found = await findApplications(kube, (application) => isHere(application) && appliesThem(application));
-  const { metadata } = found.find((application) => chartSourceOf(application, CRD_CHART)) ?? found[0] ?? {};
-  return metadata && { kind: 'Application', namespace: metadata.namespace, name: metadata.name };
+async function gitOpsOwnerOfCrds(kube: KubeClient, facts: CrdFacts): Promise<Owner | undefined> {
+  const crds = facts.crds.map(({ raw }) => markedSchema.parse(raw));
+  const marked = crds.map((crd) => ownerOf(crd)).findLast((owner) => owner && !isPlainHelm(owner));
+  if (marked) return marked;
+  const evidence = { crds, controller: facts.controller, hasRelease: facts.crdRelease !== undefined };
+  for (const type of OWNER_TYPES) {
+    const found = await type.findCrdOwner?.(readerOf(kube), evidence);
+    if (found) return { kind: type.kind, ...found };
+  }
+  return undefined;
 }
 
 /** The controller's chart carries the CRDs, so its owner has them too, unless there is a sign that it does not. */
-function presumedOwner({ controller, delivery, crds, crdRelease }: CrdEvidence): Owner | undefined {
-  if (crdRelease) return undefined;
-  if (crds.some(({ raw }) => wasWrittenBy(raw, 'argocd')))
-    return controller?.kind === 'Application' ? controller : { kind: 'Application', name: '' };
+function presumedOwner({ controller, delivery, crdRelease }: CrdFacts): Owner | undefined {
   // Plain Helm installs a chart's crds/ once, and never touches them again.
-  return controller?.kind === 'Helm release' || skipsCrds(delivery) ? undefined : controller;
+  return crdRelease || isPlainHelm(controller) || delivery.skipsCrds ? undefined : controller;
 }
 
-function skipsCrds({ application, flux }: Delivery): boolean {
-  if (application) return chartSourceOf(application, CONTROLLER_CHART)?.source.helm?.skipCrds === true;
-  const { install, upgrade } = flux?.release.spec ?? {};
-  return install?.crds === 'Skip' && upgrade?.crds !== 'CreateReplace';
+export async function readDelivery(kube: KubeClient, owner: Owner): Promise<Delivery> {
+  return (await typeOfOwner(owner).read?.(readerOf(kube), owner)) ?? {};
+}
+
+function readerOf(kube: KubeClient): OwnerReader {
+  return {
+    async list<T>(
+      { name, ...collection }: Parameters<OwnerReader['list']>[0],
+      schema: z.ZodType<T>,
+      test = (_: T) => true,
+    ) {
+      const search = async (): Promise<T[]> => {
+        const found: T[] = [];
+        const options = { fieldSelector: name && `metadata.name=${name}`, pageSize: 100 };
+        for await (const page of kube.pages(collection, jsonObject, options))
+          found.push(...page.flatMap((item) => schema.safeParse(item).data ?? []).filter(test));
+        return found;
+      };
+      return (await unlessStatus([403], search())) ?? [];
+    },
+
+    async get({ group, ...ref }, schema) {
+      const definition = kube.get({ ...CRDS, name: `${ref.plural}.${group}` }, z.object({ spec: crdSpecSchema }));
+      const crd = (await unlessStatus([403], definition))?.spec;
+      if (!crd) return undefined;
+      const apiVersion = `${group}/${storageVersionOf(crd)}`;
+      const { data: object } = schema.safeParse(
+        await unlessStatus([403], kube.get({ ...ref, apiVersion }, jsonObject)),
+      );
+      return object ? { object, crd } : undefined;
+    },
+  };
 }

@@ -2,8 +2,9 @@ import { describe, expect, test } from '@jest/globals';
 import type { PlanContext } from '../../src/features/check.ts';
 import { checkOnRoute } from '../../src/features/handoff/checks/off-route.ts';
 import { writesDue } from '../../src/features/handoff/pool-change.ts';
-import { editsBetween, rewrittenValues, withEdits } from '../../src/karpenter/handoff/value-edits.ts';
+import { editsBetween, withEdits } from '../../src/karpenter/owners/edits.ts';
 import { ownerOf } from '../../src/karpenter/ownership.ts';
+import { rewriteYaml } from '../../src/lib/yaml/index.ts';
 
 const INSTANCE = 'app.kubernetes.io/instance';
 const tracked = (id: string) => ({ annotations: { 'argocd.argoproj.io/tracking-id': id } });
@@ -60,10 +61,10 @@ describe('edits to values', () => {
 
   test.each([
     ['# why\nmode: 0755\nold:\n  key: 1\n', { mode: 493, on: 'no' }, '# why\nmode: 0755\n"on": "no"\n'],
-    ['a: &x {b: 1}\nc: *x\n', { a: { b: 1 }, c: { b: 2 } }, 'a:\n  b: 1\nc:\n  b: 2\n'],
+    ['a: &x {b: 1}\nc: *x\n', { a: { b: 1 }, c: { b: 2 } }, 'a: &x {b: 1}\nc:\n  b: 2\n'],
     ['', { a: 1 }, 'a: 1\n'],
   ])('keep what they can of the text %j', (text, wanted, result) => {
-    expect(rewrittenValues(text, wanted)).toBe(result);
+    expect(rewriteYaml(text, wanted)).toBe(result);
   });
 });
 

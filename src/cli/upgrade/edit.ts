@@ -3,7 +3,7 @@ import { Refusal } from '../../api/problem.ts';
 import { KIND, UPGRADES } from '../../api/resource.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { hasStatus } from '../../clients/kube/errors.ts';
-import { labelOfOwner, ownerOf } from '../../karpenter/ownership.ts';
+import { isPlainHelm, labelOfOwner, ownerOf } from '../../karpenter/ownership.ts';
 import { yamlOf } from '../../karpenter/yaml-text.ts';
 import type { JsonObject } from '../../lib/json.ts';
 import { reachCluster } from '../cluster-options.ts';
@@ -27,8 +27,7 @@ export function addNameArgument(command: Command): Command {
 /** The owner would revert the edit, so it is printed for the user to commit. */
 export function refuseIfOwned(upgrade: LiveUpgrade, patch: JsonObject): void {
   const owner = ownerOf(upgrade.raw);
-  // A plain Helm release reverts nothing by itself.
-  if (!owner || owner.kind === 'Helm release') return;
+  if (!owner || isPlainHelm(owner)) return;
   printLines([printable(yamlOf(patch).trimEnd())]);
   throw new Refusal(
     `${KIND} ${upgrade.metadata.name} belongs to ${labelOfOwner(owner)}, so it was not changed. Merge the edit above into its manifest in Git. The run goes on as before until that commit is synced.`,

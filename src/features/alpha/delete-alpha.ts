@@ -3,7 +3,7 @@ import { counted } from '../../api/finding.ts';
 import { CRDS, NODES } from '../../clients/kube/resources.ts';
 import { metadataOnly } from '../../clients/kube/schemas.ts';
 import { ALPHA_KINDS, crdNameOf, NODE_POOL, NODE_TEMPLATE, PROVISIONER } from '../../karpenter/names.ts';
-import { labelOfOwner, ownerOfConfig } from '../../karpenter/ownership.ts';
+import { isPlainHelm, labelOfOwner, ownerOfConfig } from '../../karpenter/ownership.ts';
 import { crdOf, readCrds, storedType, typeAt, type LiveCrd } from '../../observe/crds.ts';
 import { readClaims, readConfigObjects, type ConfigObject } from '../../observe/objects.ts';
 import { labelOfObject } from '../../observe/readiness.ts';
@@ -35,7 +35,9 @@ function awaitOwners(objects: ConfigObject[], context: StepContext): Inspection 
   const labels = objects.map(labelOfObject);
   const summary = `Remove ${counted('object', labels)} from their source, and have them pruned. They have no nodes now.`;
   const files = { 'README.txt': `Remove these from their source, and have them pruned:\n\n${labels.join('\n')}\n` };
-  return { state: 'Waiting', message: `Waiting for ${owner}: ${summary}`, pendingChange: { owner, summary, files } };
+  const edits = { owners, removals: objects.map(({ kind, metadata: { name } }) => ({ kind, name })) };
+  const pendingChange = { owner, summary, files, edits };
+  return { state: 'Waiting', message: `Waiting for ${owner}: ${summary}`, pendingChange };
 }
 
 async function inspectAlphaObjects(context: StepContext): Promise<Inspection> {
@@ -82,7 +84,7 @@ async function readAlphaCrds({ kube, spec }: StepContext): Promise<AlphaCrds> {
     const owner = ownerOfConfig(crd.raw, spec.karpenter.managedBy);
     if (object) found.kept.push(`${crd.metadata.name}, which holds ${object.name}`);
     // The CRD chart has dropped it by now, and only its marks remain.
-    else if (owner && owner.kind !== 'Helm release')
+    else if (owner && !isPlainHelm(owner))
       found.kept.push(`${crd.metadata.name}, which is for ${labelOfOwner(owner)} to delete`);
     else found.deletable.push(crd);
   }

@@ -9,8 +9,7 @@ import {
   type CrdSpec,
 } from '../../karpenter/crds.ts';
 import { readCrds, releaseOfCrd } from '../../observe/crds.ts';
-import { readDelivery } from '../../observe/delivery.ts';
-import { observeControllerOwner } from '../../observe/owners.ts';
+import { observeControllerOwner, readDelivery } from '../../observe/owners.ts';
 import { renderCrds } from '../../observe/sources.ts';
 import { readController } from '../controller/release.ts';
 import { defineStep, DONE, waiting } from '../step.ts';

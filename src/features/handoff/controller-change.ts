@@ -1,15 +1,12 @@
-import { editsBetween, type ValueEdit } from '../../karpenter/handoff/value-edits.ts';
 import { CONTROLLER_CHART } from '../../karpenter/names.ts';
+import { editsBetween, type ValueEdit } from '../../karpenter/owners/edits.ts';
 import type { Owner } from '../../karpenter/ownership.ts';
 import { chartVersionOf, hasConversionWebhook, hasReached } from '../../karpenter/releases.ts';
 import { keyOf } from '../../karpenter/values/tree.ts';
-import { yamlOf } from '../../karpenter/yaml-text.ts';
 import type { JsonObject } from '../../lib/json.ts';
 import type { Install } from '../../observe/install.ts';
 import type { PendingChange } from '../step.ts';
-import { controllerInArgoCd } from './argocd.ts';
-import { controllerInFlux } from './flux.ts';
-import { NOTHING, pendingChangeOf, type ControllerEdit } from './publication.ts';
+import { pendingChangeOf } from './publication.ts';
 
 export interface ControllerRequest {
   owner: Owner;
@@ -21,21 +18,22 @@ export interface ControllerRequest {
 
 export function controllerChange({ owner, install, version, before, values }: ControllerRequest): PendingChange {
   const hasWebhook = hasConversionWebhook(version) || !hasReached(version, 'beta');
-  const edit: ControllerEdit = {
-    chartVersion: chartVersionOf(version),
-    edits: editsBetween(before, values),
-    certificate: hasWebhook ? `${install.fullName}-cert` : undefined,
+  const certificate = hasWebhook ? `${install.fullName}-cert` : undefined;
+  const chart = {
+    name: CONTROLLER_CHART,
+    version: chartVersionOf(version),
+    release: { namespace: install.namespace, name: install.releaseName },
+    values,
+    valueEdits: editsBetween(before, values),
   };
-  const { application, flux } = install.ownership.delivery;
-  const patch =
-    (application && controllerInArgoCd(application, edit)) ?? (flux && controllerInFlux(flux, edit)) ?? NOTHING;
-  const summary = `Deploy the chart ${CONTROLLER_CHART} ${edit.chartVersion} with the published values, and without its CRDs.`;
-  const notes = [
-    ...keyNotes(edit.edits),
+  const { patches, notes = [] } = install.ownership.delivery.changeController?.({ ...chart, certificate }) ?? {};
+  const summary = `Deploy the chart ${chart.name} ${chart.version} with the published values, and without its CRDs.`;
+  return pendingChangeOf({ owners: [owner], chart, patches }, summary, [
+    ...notes,
+    ...keyNotes(chart.valueEdits),
     'values.yaml holds all of the values. It may hold secrets, so read it before you commit it.',
-    ...(patch.isByHand ? byHand(install, edit) : []),
-  ];
-  return pendingChangeOf(owner, summary, patch, { files: { 'values.yaml': yamlOf(values) }, notes });
+    ...(patches ? [] : byHand(install, certificate)),
+  ]);
 }
 
 function keyNotes(edits: ValueEdit[]): string[] {
@@ -49,7 +47,7 @@ function keyNotes(edits: ValueEdit[]): string[] {
   return notes.length > 0 ? notes : ['No value changes.'];
 }
 
-function byHand({ releaseName, namespace, inexpressible }: Install, { certificate }: ControllerEdit): string[] {
+function byHand({ releaseName, namespace, inexpressible }: Install, certificate: string | undefined): string[] {
   return [
     `Keep the release name ${releaseName} and the namespace ${namespace}. If a chart of your own wraps Karpenter's, change the version of that dependency, and put the values under its name. Do not install Karpenter's chart in place of yours: Helm would delete all else that yours holds, pools included.`,
     "Leave out the chart's crds/ folder: skipCrds in Argo CD, crds: Skip in Flux, skip_crds in Terraform. It names the wrong conversion Service, and the CRDs have steps of their own.",

@@ -1,16 +1,17 @@
+import semver from 'semver';
 import type { ReleaseRef } from '../../clients/helm/releases.ts';
 import type { ConversionService } from '../../karpenter/crds.ts';
-import { crdChartValues } from '../../karpenter/handoff/crd-values.ts';
 import { CRD_CHART } from '../../karpenter/names.ts';
-import type { Owner } from '../../karpenter/ownership.ts';
-import { chartVersionOf } from '../../karpenter/releases.ts';
-import { yamlOf } from '../../karpenter/yaml-text.ts';
-import type { Delivery } from '../../observe/delivery.ts';
+import { editsBetween } from '../../karpenter/owners/edits.ts';
+import type { CrdEdit, Delivery, Proposal } from '../../karpenter/owners/owner.ts';
+import { crdAnnotations, isPlainHelm, type Owner } from '../../karpenter/ownership.ts';
+import { chartVersionOf, hasConversionWebhook } from '../../karpenter/releases.ts';
+import type { JsonObject } from '../../lib/json.ts';
 import type { ControllerOwnership } from '../../observe/owners.ts';
 import type { PendingChange } from '../step.ts';
-import { crdsInArgoCd, newCrdApplication } from './argocd.ts';
-import { crdsInFlux, newCrdRelease } from './flux.ts';
-import { NOTHING, pendingChangeOf, type CrdEdit, type Publication } from './publication.ts';
+import { pendingChangeOf } from './publication.ts';
+
+const FIRST_WITH_ANNOTATIONS = '1.2.0';
 
 export interface CrdRequest {
   owner: Owner;
@@ -34,52 +35,54 @@ export function crdSourceName(controllerSource: string): string {
 
 export function crdChange(request: CrdRequest): PendingChange {
   const { owner, version, conversion, losingConversion, namespace } = request;
-  const edit: CrdEdit = {
-    chartVersion: chartVersionOf(version),
-    values: crdChartValues(version, conversion, losingConversion.length > 0),
+  const dropsConversion = losingConversion.length > 0;
+  const values = crdChartValues(version, conversion, dropsConversion);
+  const { webhook, ...others } = values;
+  const chart = {
+    name: CRD_CHART,
+    version: chartVersionOf(version),
     release: request.release ?? { namespace, name: CRD_CHART },
-    converts: conversion !== undefined,
-    dropsConversion: losingConversion.length > 0,
+    values,
+    // The source may have other values. `webhook` is set whole, or goes.
+    valueEdits: [{ path: ['webhook'], value: webhook }, ...editsBetween({}, others)],
   };
-  const patch = inOwnSource(request, edit) ?? inNewSource(request, edit) ?? NOTHING;
-  const notes = [
+  const edit = { ...chart, converts: conversion !== undefined, dropsConversion, protection: crdAnnotations() };
+  const { patches, newSource, notes = [] } = propose(request, edit) ?? {};
+  const summary = `Apply the chart ${chart.name} ${chart.version} with the published values.`;
+  return pendingChangeOf({ owners: [owner], chart, patches, newSource }, summary, [
+    ...notes,
     'crd-values.yaml holds the values. Never delete a CRD or uninstall its release: that deletes every node.',
-    ...(patch.isByHand ? byHand(owner, edit) : []),
-    ...(edit.dropsConversion ? [leftoverNote(losingConversion)] : []),
-  ];
-  const summary = `Apply the chart ${CRD_CHART} ${edit.chartVersion} with the published values.`;
-  return pendingChangeOf(owner, summary, patch, {
-    files: { 'crd-values.yaml': yamlOf(edit.values) },
-    notes,
-  });
+    ...(patches ? [] : byHand(owner, edit)),
+    ...(dropsConversion ? [leftoverNote(losingConversion)] : []),
+  ]);
 }
 
-function inOwnSource({ deliveries }: CrdRequest, edit: CrdEdit): Publication | undefined {
-  return deliveries
-    .map(
-      ({ application, flux }) => (application && crdsInArgoCd(application, edit)) ?? (flux && crdsInFlux(flux, edit)),
-    )
-    .find(Boolean);
+/** The values with which the published CRD chart converts through this Service, or not at all. */
+function crdChartValues(version: string, service: ConversionService | undefined, dropsConversion: boolean): JsonObject {
+  if (semver.gte(version, FIRST_WITH_ANNOTATIONS))
+    return { additionalAnnotations: crdAnnotations({ dropsConversion }) };
+  if (!hasConversionWebhook(version)) return {};
+  if (!service) return { webhook: { enabled: false } };
+  return {
+    webhook: { enabled: true, serviceName: service.name, serviceNamespace: service.namespace, port: service.port },
+  };
 }
 
-/** Only where the CRDs come from the controller's chart. Beside a source of their own, it would be a second owner. */
-function inNewSource(
-  { owner, controller: { controller, delivery } }: CrdRequest,
+function propose(
+  { owner, deliveries, controller: { controller, delivery } }: CrdRequest,
   edit: CrdEdit,
-): Publication | undefined {
-  if (owner.kind !== controller?.kind || owner.name !== controller.name) return undefined;
-  // A second Helm release of the same name would take the place of the first.
-  if (owner.kind === 'HelmRelease' && edit.release.name !== CRD_CHART) return undefined;
-  const name = crdSourceName(owner.name);
-  const { application, flux } = delivery;
-  return (application && newCrdApplication(application, name, edit)) ?? (flux && newCrdRelease(flux, name, edit));
+): Proposal | undefined {
+  const inOwnSource = deliveries.map((one) => one.changeCrds?.(edit)).find(Boolean);
+  // A new source is only for CRDs that come from the controller's chart. Otherwise it would be a second owner.
+  const comeWithController = owner.kind === controller?.kind && owner.name === controller.name;
+  return inOwnSource ?? (comeWithController ? delivery.addCrdSource?.(crdSourceName(owner.name), edit) : undefined);
 }
 
-function byHand(owner: Owner, { chartVersion, release, converts }: CrdEdit): string[] {
-  const render = `helm template ${release.name} oci://public.ecr.aws/karpenter/${CRD_CHART} --version ${chartVersion} --namespace ${release.namespace} --values crd-values.yaml`;
+function byHand(owner: Owner, { version, release, converts }: CrdEdit): string[] {
+  const render = `helm template ${release.name} oci://public.ecr.aws/karpenter/${CRD_CHART} --version ${version} --namespace ${release.namespace} --values crd-values.yaml`;
   const place = `${release.namespace}/${release.name}`;
   // The chart, installed under the name of a release that holds more than the CRDs, would delete the rest.
-  const isTaken = owner.kind === 'Helm release' || release.name !== CRD_CHART;
+  const isTaken = isPlainHelm(owner) || release.name !== CRD_CHART;
   return [
     isTaken
       ? `The CRDs are part of Helm release ${place}, so change them in its source. If a chart of your own wraps ${CRD_CHART}, change the version of that dependency, and put the values under its name. Do not install ${CRD_CHART} in place of your chart.`

@@ -2,21 +2,18 @@ import { counted } from '../../api/finding.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { cleanMetadata, withoutKeys } from '../../karpenter/conversion/metadata.ts';
 import { nameOf } from '../../karpenter/conversion/names.ts';
-import { labelOfOwner, ownerOfConfig, type ManagedBy, type Owner } from '../../karpenter/ownership.ts';
-import { yamlOf } from '../../karpenter/yaml-text.ts';
+import { labelOfOwner, OWNER_MARKS, ownerOfConfig, type ManagedBy, type Owner } from '../../karpenter/ownership.ts';
 import { isObject, type JsonObject } from '../../lib/json.ts';
 import { isAppliedAsBeta, readInventory } from '../../observe/applied-version.ts';
 import type { ConfigObject } from '../../observe/objects.ts';
 import type { Inspection } from '../step.ts';
+import { pendingChangeOf } from './publication.ts';
 
-// An owner writes these on what it applies, so they do not belong in its source.
-const APPLIED_MARKS =
-  /^(argocd\.argoproj\.io\/(instance|tracking-id)|meta\.helm\.sh\/.*|(kustomize|helm)\.toolkit\.fluxcd\.io\/(name|namespace))$/;
-
-const HOW_TO_APPLY = `- Edit each object in the source that holds it now, and keep its name. One that is moved or renamed may be pruned, and a pool that is deleted takes its nodes with it.
-- Put an object that no source holds yet beside the one that it was made from.
-- Do not force the sync, and do not apply with kubectl replace --force. Either may delete an object and create it again.
-`;
+const HOW_TO_APPLY = [
+  'Edit each object in the source that holds it now, and keep its name. One that is moved or renamed may be pruned, and a pool that is deleted takes its nodes with it.',
+  'Put an object that no source holds yet beside the one that it was made from.',
+  'Do not force the sync, and do not apply with kubectl replace --force. Either may delete an object and create it again.',
+];
 
 export interface PoolChange {
   owners: Owner[];
@@ -28,24 +25,16 @@ export interface PoolChange {
 
 /** Waits for other owners to apply pools and classes, which are published as `pools.yaml`. */
 export function awaitPoolChange({ owners, objects, reason }: PoolChange): Inspection {
-  const owner = [...new Set(owners.map(labelOfOwner))].join(', ');
   const names = objects.map((object) => `${String(object.kind)} ${nameOf(object)}`);
   const summary = `Apply ${counted('object', names)} as published. ${reason}`;
-  return {
-    state: 'Waiting',
-    message: `Waiting for ${owner}: ${summary}`,
-    pendingChange: {
-      owner,
-      summary,
-      files: { 'README.txt': `${summary}\n\n${HOW_TO_APPLY}`, 'pools.yaml': yamlOf(...objects.map(asManifest)) },
-    },
-  };
+  const pendingChange = pendingChangeOf({ owners, objects: objects.map(asManifest) }, summary, HOW_TO_APPLY);
+  return { state: 'Waiting', message: `Waiting for ${pendingChange.owner}: ${summary}`, pendingChange };
 }
 
 function asManifest(object: JsonObject): JsonObject {
   const { labels, annotations, ...metadata } = cleanMetadata(object);
   const own = (marks: unknown): JsonObject | undefined => {
-    const kept = withoutKeys(isObject(marks) ? marks : {}, APPLIED_MARKS);
+    const kept = withoutKeys(isObject(marks) ? marks : {}, OWNER_MARKS);
     return Object.keys(kept).length > 0 ? kept : undefined;
   };
   const { apiVersion, kind, spec } = object;

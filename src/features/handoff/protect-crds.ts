@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { CRDS } from '../../clients/kube/resources.ts';
-import { PRUNE_PROTECTION } from '../../karpenter/handoff/crd-values.ts';
 import { ownershipMarks } from '../../karpenter/helm-marks.ts';
 import { CRD_CHART } from '../../karpenter/names.ts';
-import { ownerSchema, type Owner } from '../../karpenter/ownership.ts';
+import { crdAnnotations, isPlainHelm, ownerSchema, typeOfOwner, type Owner } from '../../karpenter/ownership.ts';
 import type { JsonObject } from '../../lib/json.ts';
 import { readCrds, releaseOfCrd } from '../../observe/crds.ts';
 import { defineStep, DONE, toDo, type StepContext } from '../step.ts';
@@ -11,9 +10,9 @@ import { defineStep, DONE, toDo, type StepContext } from '../step.ts';
 /** Only marks that are absent: one that the owner sets is the owner's, whatever it says. */
 async function missingMarks(owner: Owner, { kube, install }: StepContext): Promise<[string, JsonObject][]> {
   // Helm refuses to install the CRD chart over CRDs that do not already name its release.
-  const usesHelm = owner.kind === 'HelmRelease' || owner.kind === 'External';
+  const usesHelm = typeOfOwner(owner).usesHelm && !isPlainHelm(owner);
   return (await readCrds(kube)).flatMap((crd): [string, JsonObject][] => {
-    const absent = Object.entries(PRUNE_PROTECTION).filter(([key]) => !(key in crd.metadata.annotations));
+    const absent = Object.entries(crdAnnotations()).filter(([key]) => !(key in crd.metadata.annotations));
     const marks =
       usesHelm && !releaseOfCrd(crd) ? ownershipMarks({ namespace: install.namespace, name: CRD_CHART }) : undefined;
     const annotations = { ...Object.fromEntries(absent), ...marks?.annotations };

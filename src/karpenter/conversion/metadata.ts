@@ -1,12 +1,12 @@
 import { isObject, type JsonObject } from '../../lib/json.ts';
+import { OWNER_MARKS } from '../ownership.ts';
 
 const SERVER_FIELDS =
   /^(uid|resourceVersion|generation|selfLink|managedFields|ownerReferences|(creation|deletion)Timestamp|deletionGracePeriodSeconds)$/;
 const CONTROLLER_ANNOTATIONS =
   /^(kubectl\.kubernetes\.io\/last-applied-configuration|karpenter\.(sh|k8s\.aws)\/(\w+-hash(-version)?|stored-version-migrated))$/;
 const CONTROLLER_FINALIZER = /^karpenter\.(sh|k8s\.aws)\/termination$/;
-const OWNER_MARKS =
-  /^(app\.kubernetes\.io\/(instance|managed-by)|argocd\.argoproj\.io\/(instance|tracking-id)|meta\.helm\.sh\/.*|(kustomize|helm)\.toolkit\.fluxcd\.io\/(name|namespace))$/;
+const INSTALL_MARKS = new RegExp(`^app\\.kubernetes\\.io/(instance|managed-by)$|${OWNER_MARKS.source}`);
 
 export function metadataOf(object: JsonObject): JsonObject {
   return isObject(object.metadata) ? object.metadata : {};
@@ -34,7 +34,7 @@ export function derivedMetadata(source: JsonObject, name: string): JsonObject {
   const metadata: JsonObject = { ...cleanMetadata(source), name };
   if (!isLive(source)) return metadata;
   delete metadata.finalizers;
-  return withoutEntries(withoutAnnotations(metadata, OWNER_MARKS), 'labels', OWNER_MARKS);
+  return withoutEntries(withoutAnnotations(metadata, INSTALL_MARKS), 'labels', INSTALL_MARKS);
 }
 
 export function withoutAnnotations(metadata: JsonObject, keys: RegExp): JsonObject {

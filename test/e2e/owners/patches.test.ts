@@ -6,8 +6,9 @@ import { connect } from '../../../src/clients/kube/connection.ts';
 import { controllerChange } from '../../../src/features/handoff/controller-change.ts';
 import { crdChange } from '../../../src/features/handoff/crd-change.ts';
 import { awaitPoolChange } from '../../../src/features/handoff/pool-change.ts';
+import { pendingChangeSchema } from '../../../src/features/step.ts';
 import type { Owner } from '../../../src/karpenter/ownership.ts';
-import { readDelivery } from '../../../src/observe/delivery.ts';
+import { readDelivery } from '../../../src/observe/owners.ts';
 import type { Install } from '../../../src/observe/install.ts';
 import { apiVersionOf, collectionOf, ownerCrd, type OwnerKind } from '../../support/owner-crds.ts';
 import { startControlPlane, type ControlPlane } from '../../support/sandbox.ts';
@@ -261,4 +262,33 @@ test('pools come with instructions that keep each in its own source', () => {
   expect(awaitPoolChange({ owners, objects, reason: 'Why.' })).toMatchObject({
     pendingChange: { files: { 'README.txt': expect.stringMatching(/source that holds it now[^]*Do not force/) } },
   });
+});
+
+test('a patch to values as text leaves every other line as it was written', async () => {
+  const ours = '# nightly\nwindow:   22:30 # local time\nmode: 0755\nzones: [ a,b ]\n';
+  const values = `${ours}settings:\n  aws:\n    clusterName: demo\n`;
+  await create('Application', 'spelling', { ...PLACE, source: { ...CHART, helm: { values } } });
+  await changesFor('Application', 'spelling').controller();
+  expect((await specOf('Application', 'spelling')).source.helm.values).toBe(`${ours}settings:\n  clusterName: demo\n`);
+});
+
+test('a stored change holds the edits that its files are made from, and one without them still opens', async () => {
+  await create('Application', 'stored', { ...PLACE, source: { ...CHART, helm: { valuesObject: OLD } } });
+  const owner = { kind: 'Application', name: 'stored', namespace: 'default' };
+  const ownership = { delivery: await readDelivery(kube, owner) };
+  const install = { namespace: 'ns', releaseName: 'karpenter', fullName: 'karpenter', ownership } as unknown as Install;
+  const change = controllerChange({ owner, install, version: '1.14.1', before: OLD, values: NEW });
+  const { edits, ...old } = pendingChangeSchema.parse(JSON.parse(JSON.stringify(change)));
+  expect(edits).toEqual({
+    owners: [owner],
+    chart: {
+      name: 'karpenter',
+      version: '1.14.1',
+      release: { namespace: 'ns', name: 'karpenter' },
+      values: parse(old.files['values.yaml']!),
+      valueEdits: [{ path: ['settings', 'aws', 'clusterName'] }, { path: ['settings', 'clusterName'], value: 'demo' }],
+    },
+    patches: [{ ...owner, operations: parse(old.files['application-stored.patch.yaml']!) }],
+  });
+  expect(pendingChangeSchema.parse(old)).toEqual(old);
 });

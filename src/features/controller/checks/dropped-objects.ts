@@ -4,7 +4,7 @@ import { hopsOf, type Hop } from '../../../karpenter/hops.ts';
 import { droppedObjects } from '../../../karpenter/leftovers.ts';
 import { parseManifest, type ManifestObject } from '../../../karpenter/manifest.ts';
 import { CONTROLLER_CHART } from '../../../karpenter/names.ts';
-import { labelOfOwner, ownerOf } from '../../../karpenter/ownership.ts';
+import { labelOfOwner, ownerOf, typeOfOwner } from '../../../karpenter/ownership.ts';
 import { translateValues } from '../../../karpenter/values/index.ts';
 import { sameJson } from '../../../lib/json.ts';
 import type { ConfigObject } from '../../../observe/objects.ts';
@@ -66,9 +66,8 @@ export function checkOwnedExtraObjects({ cluster, route }: PlanContext): Finding
   if (!owners.controller || hop === undefined) return [];
   const isAtRisk = ({ raw, metadata: { annotations } }: ConfigObject): boolean => {
     const owner = ownerOf(raw);
-    if (owner?.kind === 'Application') {
-      return sameJson(owner, ownerOf(install.deployment.raw)) && !annotations[SYNC_OPTIONS]?.includes('Prune=false');
-    }
+    const prunes = owner && typeOfOwner(owner).prunes?.(annotations);
+    if (prunes !== undefined) return prunes && sameJson(owner, ownerOf(install.deployment.raw));
     return annotations['meta.helm.sh/release-name'] === install.releaseName && !includesKeepPolicy(annotations);
   };
   const names = [...provisioners, ...nodeTemplates]

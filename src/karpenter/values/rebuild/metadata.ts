@@ -1,4 +1,5 @@
 import { valueAt, type JsonObject } from '../../../lib/json.ts';
+import { OWNER_MARKS } from '../../ownership.ts';
 import { INSTANCE_LABEL } from '../../helm-marks.ts';
 import { CONTROLLER_CHART } from '../../names.ts';
 import { asMap, textOf, valueOf } from '../tree.ts';
@@ -11,7 +12,8 @@ const MANAGED = [
   /^app\.kubernetes\.io\/(name|instance|version|managed-by)$/,
   /^(helm\.sh\/chart|checksum\/settings|kubernetes\.io\/change-cause)$/,
   /^(meta\.helm\.sh|(deployment|kubectl|applyset)\.kubernetes\.io|\w+\.toolkit\.fluxcd\.io|karpenter-upgrade\.dev)\//,
-  /^argocd\.argoproj\.io\/(instance|tracking-id|installation-id)$/,
+  /^argocd\.argoproj\.io\/installation-id$/,
+  OWNER_MARKS,
 ];
 
 /** The user's own labels or annotations on an object, less those in `shared`. */

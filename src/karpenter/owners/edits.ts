@@ -1,0 +1,95 @@
+import { z } from 'zod';
+import { isObject, sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
+import { keysOfBoth, withPath } from '../values/tree.ts';
+
+export const jsonObject = z.record(z.string(), z.unknown());
+export const objectName = z.object({ name: z.string(), namespace: z.string() });
+type ObjectName = z.infer<typeof objectName>;
+
+/** Who applies an object, and would undo anybody else's change to it. `kind` is that of an `OwnerType`. */
+export const ownerSchema = z.object({ kind: z.string(), name: z.string(), namespace: z.string().optional() });
+export type Owner = z.infer<typeof ownerSchema>;
+
+/** An edit without a value removes the key. */
+const valueEditSchema = z.object({ path: z.array(z.string()), value: z.unknown().optional() });
+export type ValueEdit = z.infer<typeof valueEditSchema>;
+
+/** A JSON patch, since a merge patch would replace a list of sources whole. */
+const objectPatchSchema = objectName.extend({
+  kind: z.string(),
+  operations: z.array(z.object({ op: z.enum(['add', 'remove']), path: z.string(), value: z.unknown().optional() })),
+});
+export type ObjectPatch = z.infer<typeof objectPatchSchema>;
+
+/** `values` are all of them, and may hold secrets. `valueEdits` are those that change. */
+const chartEditSchema = z.object({
+  name: z.string(),
+  version: z.string(),
+  release: objectName,
+  values: jsonObject,
+  valueEdits: z.array(valueEditSchema),
+});
+export type ChartEdit = z.infer<typeof chartEditSchema>;
+
+/** A change as data, in no one tool's terms but for its patches. It is stored, so a new field must be optional. */
+export const changeEditsSchema = z.object({
+  owners: z.array(ownerSchema),
+  chart: chartEditSchema.optional(),
+  /** The change of the chart, as edits to the owner's own objects. Absent where those are not known. */
+  patches: z.array(objectPatchSchema).optional(),
+  /** The owner's objects to add, which declare the chart. The main one is last. */
+  newSource: z.array(jsonObject).optional(),
+  /** Whole pools and classes, as they should be. */
+  objects: z.array(jsonObject).optional(),
+  /** Objects to take out of their source. */
+  removals: z.array(z.object({ kind: z.string(), name: z.string() })).optional(),
+});
+export type ChangeEdits = z.infer<typeof changeEditsSchema>;
+
+/** What turns one set of values into the other. Only these are written to Git: the rest may come from a Secret. */
+export function editsBetween(before: JsonObject, after: JsonObject, above: string[] = []): ValueEdit[] {
+  return keysOfBoth(before, after).flatMap((key) => {
+    const [path, old, value] = [[...above, key], valueAt(before, [key]), valueAt(after, [key])];
+    if (sameJson(old, value)) return [];
+    if (old === null && value === undefined) return [{ path, value }];
+    const [from, to] = [old ?? {}, value === undefined ? {} : value];
+    return isObject(from) && isObject(to) ? editsBetween(from, to, path) : [{ path, value }];
+  });
+}
+
+/** A map that an edit leaves empty goes too. */
+export function withEdits(values: JsonObject, edits: readonly ValueEdit[]): JsonObject {
+  return edits.reduce((edited, { path, value }) => withPath(edited, path, value), values);
+}
+
+/** What `edit` does to a copy of the object. No patch when that is nothing. */
+export function patchOf<T extends { metadata: ObjectName }>(
+  kind: string,
+  object: T,
+  edit: (copy: T) => void,
+): ObjectPatch[] {
+  const copy = JSON.parse(JSON.stringify(object)) as T;
+  edit(copy);
+  const operations = operationsOf('', object, copy);
+  return operations.length > 0 ? [{ kind, ...objectName.parse(object.metadata), operations }] : [];
+}
+
+/** Key by key, since a live map holds what a template or a substitution put there, which must not go into Git. */
+function operationsOf(path: string, present: unknown, value: unknown): ObjectPatch['operations'] {
+  if (sameJson(present, value)) return [];
+  const isMaps = (list: unknown): list is JsonObject[] => Array.isArray(list) && list.every(isObject);
+  if (isMaps(present) && isMaps(value) && present.length === value.length)
+    return present.flatMap((item, index) => operationsOf(`${path}/${index}`, item, value[index]));
+  if (!isObject(present) || !isObject(value))
+    return [value === undefined ? { op: 'remove', path } : { op: 'add', path, value }];
+  return keysOfBoth(present, value).flatMap((key) => {
+    const pointer = `${path}/${key.replaceAll('~', '~0').replaceAll('/', '~1')}`;
+    return operationsOf(pointer, valueAt(present, [key]), valueAt(value, [key]));
+  });
+}
+
+/** The list, with those of `entries` that it lacks. */
+export function including<T>(list: T[] | undefined, entries: T[]): T[] | undefined {
+  const added = entries.filter((entry) => !list?.some((other) => sameJson(other, entry)));
+  return added.length > 0 ? [...(list ?? []), ...added] : list;
+}
