@@ -19,20 +19,29 @@ const CLAIMS_TIMEOUT_MS = 5000;
 
 /** Karpenter's nodes that this run does not hold yet, and may. */
 async function* nodesToHold(kube: KubeClient, runId: string, cached: boolean = false): AsyncGenerator<MarkedObject[]> {
-  let autoModePools: Promise<string[]> | undefined;
-  let awaitsProtection: Promise<(node: MarkedObject) => boolean> | undefined;
+  const holdable = holdableIn(kube, runId);
   for (const ownerLabel of [POOL_LABEL, PROVISIONER_LABEL]) {
     const labelSelector = `${ownerLabel},${NOT_A_PROBE},${NOT_AUTO_MODE},${HOLD_LABEL}!=${runId}`;
     for await (const page of kube.pages(NODES, markedObjectSchema, { labelSelector, metadataOnly: true, cached })) {
-      const nodes: MarkedObject[] = [];
-      for (const node of page.filter((candidate) => holdPatch(candidate, runId))) {
-        if ((await (autoModePools ??= readAutoModePools(kube))).includes(poolOf(node))) continue;
-        const isRegistered = REGISTERED_LABEL in node.labels;
-        if (isRegistered || !(await (awaitsProtection ??= readComingProtection(kube)))(node)) nodes.push(node);
-      }
+      const nodes = await holdable(page);
       if (nodes.length > 0) yield nodes;
     }
   }
+}
+
+/** Returns a filter for pages of nodes. It reads pools and claims at most once, and only if a node calls for it. */
+function holdableIn(kube: KubeClient, runId: string): (page: MarkedObject[]) => Promise<MarkedObject[]> {
+  let autoModePools: Promise<string[]> | undefined;
+  let awaitsProtection: Promise<(node: MarkedObject) => boolean> | undefined;
+  return async (page) => {
+    const nodes: MarkedObject[] = [];
+    for (const node of page.filter((candidate) => holdPatch(candidate, runId))) {
+      if ((await (autoModePools ??= readAutoModePools(kube))).includes(poolOf(node))) continue;
+      const isRegistered = REGISTERED_LABEL in node.labels;
+      if (isRegistered || !(await (awaitsProtection ??= readComingProtection(kube)))(node)) nodes.push(node);
+    }
+    return nodes;
+  };
 }
 
 function poolOf({ labels }: MarkedObject): string {
