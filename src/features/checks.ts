@@ -23,6 +23,7 @@ import { checkClassReferences } from './pools/checks/class-references.ts';
 import { checkConsolidationOff, checkUbuntu } from './pools/checks/lossy-conversion.ts';
 import { checkNodeClassSplit } from './pools/checks/node-class-split.ts';
 import { checkNewBehaviour } from './release-notes/checks/new-behaviour.ts';
+import { checkProbePool } from './verify/checks/probe.ts';
 import { checkWindows } from './windows/checks/windows.ts';
 
 export const CHECKS: readonly Check[] = [
@@ -59,6 +60,7 @@ export const CHECKS: readonly Check[] = [
   checkWorkloadKeys,
   checkPlacement,
   checkHold,
+  checkProbePool,
   checkAutoMode,
   checkValueNotes,
   checkNewBehaviour,

@@ -19,6 +19,7 @@ import { stopReplacing } from '../features/nodes/replace/stop-replacing.ts';
 import { completeClassReferences } from '../features/pools/complete-class-references.ts';
 import { moveKubelet, restoreKubelet } from '../features/pools/move-kubelet.ts';
 import type { RegisteredStep } from '../features/catalogue.ts';
+import { plannedProbePool } from '../features/verify/planning/probe-pool.ts';
 import { probe } from '../features/verify/probe.ts';
 import { soak } from '../features/verify/soak.ts';
 import { verifyObjects } from '../features/verify/verify-objects.ts';
@@ -90,12 +91,14 @@ function stepsAfterChange({ cluster }: PlanContext, { from, to, isFirst, sources
   ];
 }
 
-function stepsOfProof({ cluster, spec: { verify } }: PlanContext, hop: HopInput): RegisteredStep[] {
+function stepsOfProof(context: PlanContext, hop: HopInput): RegisteredStep[] {
+  const { verify } = context.spec;
+  const pool = verify.probe.nodePool ?? plannedProbePool(context, hop.to)?.metadata.name;
   const steps = [
-    ...(verify.provisioning ? [probe.plan(hop.to, {})] : []),
+    ...(verify.provisioning ? [probe.plan(hop.to, { pool })] : []),
     ...(millisecondsOf(verify.soak) > 0 ? [soak.plan(hop.to, { duration: verify.soak })] : []),
   ];
-  return steps.length > 0 ? [...steps, ...stepsToVerifyCrds(cluster, hop)] : [];
+  return steps.length > 0 ? [...steps, ...stepsToVerifyCrds(context.cluster, hop)] : [];
 }
 
 export function alphaStepsBeforeChange({ from, to }: Hop): RegisteredStep[] {

@@ -20,7 +20,7 @@ export function stubCluster({ from = '1.13.1', verify = {} } = {}) {
 
   const find = (kind, name) => objects.get(`${kind} ${name}`);
   const all = (kind) => [...objects.values()].filter((object) => object.kind === kind);
-  function put(kind, name, { labels = {}, apiVersion = 'karpenter.sh/v1', ...rest }) {
+  function put(kind, name, { labels = {}, annotations = {}, apiVersion = 'karpenter.sh/v1', ...rest }) {
     const creationTimestamp = find(kind, name)?.metadata.creationTimestamp ?? new Date(now).toISOString();
     const metadata = {
       name,
@@ -29,7 +29,7 @@ export function stubCluster({ from = '1.13.1', verify = {} } = {}) {
       generation: 1,
       creationTimestamp,
       labels,
-      annotations: {},
+      annotations,
     };
     objects.set(`${kind} ${name}`, { apiVersion, kind, metadata, ...rest });
     return find(kind, name);
@@ -103,7 +103,8 @@ export function stubCluster({ from = '1.13.1', verify = {} } = {}) {
     kube: {
       list,
       get: async ({ kind, name }, schema) => find(kind, name) && schema.parse(find(kind, name)),
-      create: async ({ kind }, { metadata, ...rest }) => put(kind, metadata.name, { ...rest, labels: metadata.labels }),
+      create: async ({ kind }, { metadata, ...rest }) =>
+        put(kind, metadata.name, { ...rest, labels: metadata.labels, annotations: metadata.annotations }),
       delete: async ({ kind, name }) => controls.remove(kind, name),
     },
     notes: {

@@ -3,96 +3,49 @@ import { z } from 'zod';
 import { PROBE_LABEL } from '../../api/resource.ts';
 import { unlessStatus } from '../../clients/kube/errors.ts';
 import { NODES, PODS } from '../../clients/kube/resources.ts';
-import { NODE_CLASS, NODE_POOL, PROVISIONER } from '../../karpenter/names.ts';
+import { NODE_POOL, PROVISIONER } from '../../karpenter/names.ts';
 import { hasReached } from '../../karpenter/releases.ts';
+import { millisecondsOf } from '../../lib/units.ts';
 import { nodeSchema } from '../../observe/nodes.ts';
-import { readClaims, readConfigObjects, type ConfigObject } from '../../observe/objects.ts';
-import { unreadyObjects } from '../../observe/readiness.ts';
-import { defineNote, defineStep, toDo, waiting, type Note, type StepContext } from '../step.ts';
-import { poolToCopy, probePod, probePool } from './probe-objects.ts';
+import { readClaims, type Claim, type ConfigObject } from '../../observe/objects.ts';
+import { labelOfObject, unreadyObjects } from '../../observe/readiness.ts';
+import { defineNote, defineStep, toDo, waiting, type Inspection, type Note, type StepContext } from '../step.ts';
+import { compareWithBaseline, type Comparison } from './baseline.ts';
+import { isAboutRights, poolsFailingBefore } from './causes.ts';
+import { isPool } from './config-changes.ts';
+import { hasNodes, poolsToCopy } from './planning/probe-pool.ts';
+import { probePod, probePool } from './probe-objects.ts';
 import { deleteOwnProbe, findProbeParts, inspectSweep, partsToDelete, type ProbePart } from './sweep-probe.ts';
 import { inspectReadiness } from './verify-objects.ts';
 
-/** Where the probe stands. Once its node has been Ready, a note says so, since the sweep removes the evidence. */
-type Stand =
-  | { at: 'sweep'; parts: ProbePart[]; result?: string }
-  | { at: 'create'; original: ConfigObject }
-  | { at: 'launch'; message: string }
-  | { at: 'ready'; node: string };
+const argsSchema = z.object({
+  /** A hop's second probe says why it is there, which also tells the two apart. */
+  reason: z.string().optional(),
+  pool: z.string().optional(),
+});
+type Args = z.infer<typeof argsSchema>;
 
+/** Once its node has been Ready, a note says so, since the sweep removes the evidence. */
 const readyNodeOf = (probe: string): Note<string> => defineNote(probe, z.string());
 
-function nameOf({ reason = '' }: { reason?: string }, { runId, hop, attempt }: StepContext): string {
-  return `karpenter-upgrade-probe-${createHash('sha256').update(`${runId} ${hop} ${attempt}${reason}`).digest('hex').slice(0, 8)}`;
+const keyOf = ({ reason = '' }: Args, { runId, hop, attempt }: StepContext): string =>
+  `${runId} ${hop} ${attempt}${reason}`;
+
+/** The pools whose copy could not launch, for a reason that need not be the upgrade's. */
+const abandonedPoolsOf = (args: Args, context: StepContext): Note<string[]> =>
+  defineNote(`abandonedProbePools ${keyOf(args, context)}`, z.array(z.string()));
+
+const readAbandoned = (args: Args, context: StepContext): string[] =>
+  context.notes.read(abandonedPoolsOf(args, context)) ?? [];
+
+function nameOf(args: Args, context: StepContext): string {
+  const key = [keyOf(args, context), ...readAbandoned(args, context)].join(' ');
+  return `karpenter-upgrade-probe-${createHash('sha256').update(key).digest('hex').slice(0, 8)}`;
 }
 
 /** Whether this attempt's first probe of the hop got a node. */
 export function hasProbeLaunched(context: StepContext): boolean {
   return context.notes.read(readyNodeOf(nameOf({}, context))) !== undefined;
-}
-
-async function standOf(name: string, context: StepContext): Promise<Stand> {
-  const parts = await findProbeParts(context);
-  const readyNode = context.notes.read(readyNodeOf(name));
-  if (readyNode) return { at: 'sweep', parts, result: `Node ${readyNode} became Ready, and was deleted` };
-  if (!context.spec.verify.provisioning) return { at: 'sweep', parts, result: 'Turned off in the spec' };
-  const stale = parts.filter((part) => part.probe !== name);
-  if (partsToDelete(stale).length > 0) return { at: 'sweep', parts: stale };
-  // The pod is made last.
-  if (parts.some((part) => part.probe === name && part.kind === PODS.kind)) return launchOf(name, context);
-  return standBeforeCreation(parts, context);
-}
-
-async function standBeforeCreation(parts: ProbePart[], context: StepContext): Promise<Stand> {
-  const original = await findPoolToCopy(context);
-  if (original) return { at: 'create', original };
-  // A new leader turns pools unready for a moment while it checks them, which is no reason to skip the proof.
-  const readiness = await inspectReadiness(context.hop, context);
-  if (readiness.state === 'Waiting') return { at: 'launch', message: readiness.message };
-  // It may have become ready between the two reads.
-  const late = await findPoolToCopy(context);
-  return late
-    ? { at: 'create', original: late }
-    : { at: 'sweep', parts, result: 'Not proved: no pool was ready to be copied, before the hop or after it' };
-}
-
-async function findPoolToCopy({ kube, hop }: StepContext): Promise<ConfigObject | undefined> {
-  const kinds = [
-    ...(hasReached(hop, 'alpha+beta') ? [NODE_POOL, NODE_CLASS] : []),
-    ...(hasReached(hop, 'beta') ? [] : [PROVISIONER]),
-  ];
-  const objects = await readConfigObjects(kube, ...kinds);
-  return poolToCopy(
-    objects.filter(({ kind }) => kind !== NODE_CLASS.kind),
-    unreadyObjects(objects, false),
-  );
-}
-
-async function launchOf(name: string, { kube, store }: StepContext): Promise<Stand> {
-  const labelSelector = `${PROBE_LABEL}=${name}`;
-  const [claims, nodes] = await Promise.all([
-    readClaims(kube, labelSelector),
-    kube.list(NODES, nodeSchema, { labelSelector }),
-  ]);
-  const ready = nodes.find(
-    (node) => node.ready && (claims.length === 0 || claims.some(({ registered }) => registered)),
-  );
-  if (ready) return { at: 'ready', node: ready.name };
-  const [[node], [claim]] = [nodes, claims];
-  if (node) return { at: 'launch', message: `The probe's node ${node.name} is not Ready yet` };
-  if (!claim)
-    return { at: 'launch', message: `Karpenter has not asked for a node for Pod ${store.namespace}/${name} yet` };
-  const failure = claim.launchFailure ? `could not be launched: ${claim.launchFailure}` : 'has no node yet';
-  return { at: 'launch', message: `The probe's claim ${claim.name} ${failure}` };
-}
-
-async function create(name: string, original: ConfigObject, context: StepContext): Promise<void> {
-  const { kube, store, runId } = context;
-  const identity = { name, runId };
-  const { plural } = original.kind === NODE_POOL.kind ? NODE_POOL : PROVISIONER;
-  const pools = { apiVersion: String(original.raw.apiVersion), kind: original.kind, plural };
-  await unlessStatus([409], kube.create(pools, probePool(original, identity)));
-  await unlessStatus([409], kube.create({ ...PODS, namespace: store.namespace }, probePod(identity)));
 }
 
 export const probe = defineStep({
@@ -101,19 +54,126 @@ export const probe = defineStep({
   abandonsOnFailure: true,
   abandon: deleteOwnProbe,
   reversible: true,
-  // A hop's second probe says why it is there, which also tells the two apart.
-  args: z.object({ reason: z.string().optional() }),
-  describe: ({ reason }) => `Launch one throwaway node${reason ? ` ${reason}` : ''}, and remove it`,
+  args: argsSchema,
+  describe: ({ reason, pool }) =>
+    `Launch one throwaway node${reason ? ` ${reason}` : ''}${pool ? `, as the pool ${pool} would` : ''}, and remove it`,
 
   async inspect(args, context) {
     const name = nameOf(args, context);
-    const stand = await standOf(name, context);
-    if (stand.at === 'launch') return waiting(stand.message);
-    if (stand.at === 'create') return toDo(() => create(name, stand.original, context));
-    if (stand.at === 'ready') return toDo(() => context.notes.write(readyNodeOf(name), stand.node));
-    const sweep = inspectSweep(context, stand.parts);
-    return sweep.state === 'Done'
-      ? { state: 'Done', note: [stand.result, sweep.note].filter(Boolean).join('. ') || undefined }
-      : sweep;
+    const parts = await findProbeParts(context);
+    const readyNode = context.notes.read(readyNodeOf(name));
+    if (readyNode) return sweep(context, parts, `Node ${readyNode} became Ready, and was deleted`);
+    if (!context.spec.verify.provisioning) return sweep(context, parts, 'Turned off in the spec');
+    const stale = parts.filter((part) => part.probe !== name);
+    if (partsToDelete(stale).length > 0) return inspectSweep(context, stale);
+    // The pod is made last.
+    const pod = parts.find((part) => part.probe === name && part.kind === PODS.kind);
+    return pod ? inspectLaunch(pod, args, context) : inspectCreation(parts, args, context);
   },
 });
+
+function sweep(context: StepContext, parts: ProbePart[], result: string): Inspection {
+  const swept = inspectSweep(context, parts);
+  return swept.state === 'Done' ? { state: 'Done', note: swept.note ? `${result}. ${swept.note}` : result } : swept;
+}
+
+async function inspectCreation(parts: ProbePart[], args: Args, context: StepContext): Promise<Inspection> {
+  const findPool = async (): Promise<ConfigObject | undefined> =>
+    (await findPoolsToCopy(args, await compareWithBaseline(context), context))[0];
+  const original = await findPool();
+  if (original) return toDo(() => create(nameOf(args, context), original, context));
+  // A new leader turns pools unready for a moment while it checks them, which is no reason to skip the proof.
+  const readiness = await inspectReadiness(context.hop, context);
+  if (readiness.state === 'Waiting') return readiness;
+  // It may have become ready between the two reads.
+  const late = await findPool();
+  if (late) return toDo(() => create(nameOf(args, context), late, context));
+  return sweep(
+    context,
+    parts,
+    'Not proved: no pool that the probe may copy could launch, for reasons other than the upgrade',
+  );
+}
+
+async function findPoolsToCopy(
+  args: Args,
+  { baseline, changes }: Comparison,
+  context: StepContext,
+): Promise<ConfigObject[]> {
+  const { kube, hop, spec } = context;
+  const unready = unreadyObjects(changes.objects, false);
+  const failing = poolsFailingBefore(baseline, baseline?.unlaunched.length ? await readClaims(kube) : []);
+  const abandoned = readAbandoned(args, context);
+  const isServed = ({ kind }: ConfigObject): boolean =>
+    kind === NODE_POOL.kind ? hasReached(hop, 'alpha+beta') : !hasReached(hop, 'beta');
+  // The Provisioners are fenced after a second probe, so it must be tried whatever their past.
+  const isRuledOut = ({ metadata: { name } }: ConfigObject): boolean =>
+    !args.reason && (failing.has(name) || abandoned.includes(name));
+  return poolsToCopy(changes.objects.filter(isPool).filter(isServed), {
+    named: spec.verify.probe.nodePool,
+    planned: args.pool,
+    canLaunch: (pool) => !unready.has(labelOfObject(pool)) && !isRuledOut(pool),
+  });
+}
+
+async function create(name: string, original: ConfigObject, context: StepContext): Promise<void> {
+  const { kube, store, runId, spec } = context;
+  const identity = { name, runId, copyOf: original.metadata.name };
+  const { plural } = original.kind === NODE_POOL.kind ? NODE_POOL : PROVISIONER;
+  const pools = { apiVersion: String(original.raw.apiVersion), kind: original.kind, plural };
+  await unlessStatus([409], kube.create(pools, probePool(original, identity)));
+  await unlessStatus(
+    [409],
+    kube.create({ ...PODS, namespace: store.namespace }, probePod(identity, spec.verify.probe)),
+  );
+}
+
+async function inspectLaunch(pod: ProbePart, args: Args, context: StepContext): Promise<Inspection> {
+  const { kube, notes, clock, spec } = context;
+  const labelSelector = `${PROBE_LABEL}=${pod.probe}`;
+  const [claims, nodes] = await Promise.all([
+    readClaims(kube, labelSelector),
+    kube.list(NODES, nodeSchema, { labelSelector }),
+  ]);
+  const ready = nodes.find(
+    (node) => node.ready && (claims.length === 0 || claims.some(({ registered }) => registered)),
+  );
+  if (ready) return toDo(() => notes.write(readyNodeOf(pod.probe), ready.name));
+  const [[node], [claim]] = [nodes, claims];
+  if (node) return waiting(`The probe's node ${node.name} is not Ready yet`);
+
+  const hasLasted = clock.now().getTime() - Date.parse(pod.createdAt) >= millisecondsOf(spec.verify.failAfter);
+  const { copyOf } = pod;
+  if (copyOf && hasLasted && !claim?.providerId && (await isPoolInDoubt(copyOf, claim, args, context)))
+    return toDo(
+      () => notes.write(abandonedPoolsOf(args, context), [...readAbandoned(args, context), copyOf]),
+      `Giving up on the pool ${copyOf}`,
+    );
+  if (!claim) return waiting(`Karpenter has not asked for a node for Pod ${pod.namespace}/${pod.name} yet`);
+  const failure = claim.launchFailure ? `could not be launched: ${claim.launchFailure}` : 'has no node yet';
+  return waiting(`The probe's claim ${claim.name} ${failure}`);
+}
+
+/** The copy's failure may be the pool's own: it has never launched a node, or someone has changed it during the hop. */
+async function isPoolInDoubt(
+  name: string,
+  claim: Claim | undefined,
+  args: Args,
+  context: StepContext,
+): Promise<boolean> {
+  if (args.reason) return false;
+  const comparison = await compareWithBaseline(context);
+  const { changes } = comparison;
+  const pool = changes.poolNamed(name);
+  const nodeClass = changes.classOf(pool);
+  if (!pool) return true;
+  const isChanged =
+    changes.isChanged(pool) || (nodeClass ? changes.isChanged(nodeClass) : pool.kind === NODE_POOL.kind);
+  if (!isChanged && hasNodes(pool)) return false;
+  const others = (await findPoolsToCopy(args, comparison, context)).filter(({ metadata }) => metadata.name !== name);
+  if (others.length > 0) return true;
+  // With no other pool to try, only a fault that the change can explain is excused. Silence from Karpenter is none.
+  const unready = unreadyObjects(changes.objects, false);
+  const fault = claim?.launchFailure ?? unready.get(labelOfObject(nodeClass ?? pool));
+  return isChanged && fault !== undefined && !isAboutRights(fault);
+}

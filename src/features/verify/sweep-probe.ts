@@ -6,6 +6,7 @@ import { MACHINE, NODE_CLAIM, NODE_POOL, PROVISIONER } from '../../karpenter/nam
 import { millisecondsOf } from '../../lib/units.ts';
 import { storedTypes } from '../../observe/objects.ts';
 import { defineStep, DONE, toDo, type Inspection, type StepContext } from '../step.ts';
+import { COPY_OF } from './probe-objects.ts';
 
 export interface ProbePart extends ObjectRef {
   uid: string;
@@ -13,6 +14,9 @@ export interface ProbePart extends ObjectRef {
   probe: string;
   /** Only on its pod and pool, which the rest follow. */
   runId: string | undefined;
+  /** Only on its pod: the name of the pool that was copied. */
+  copyOf: string | undefined;
+  createdAt: string;
   deletedAt: string | undefined;
 }
 
@@ -22,12 +26,14 @@ export async function findProbeParts({ kube, store }: StepContext): Promise<Prob
   const collections: Collection[] = [{ ...PODS, namespace: store.namespace }, ...karpenterTypes, NODES];
   const find = async (collection: Collection): Promise<ProbePart[]> => {
     const found = await kube.list(collection, metadataOnly, { labelSelector: PROBE_LABEL, metadataOnly: true });
-    return found.map(({ name, uid, labels, deletionTimestamp }) => ({
+    return found.map(({ name, uid, labels, annotations, creationTimestamp, deletionTimestamp }) => ({
       ...collection,
       name,
       uid,
       probe: labels[PROBE_LABEL] ?? '',
       runId: labels[RUN_LABEL],
+      copyOf: annotations[COPY_OF],
+      createdAt: creationTimestamp,
       deletedAt: deletionTimestamp,
     }));
   };

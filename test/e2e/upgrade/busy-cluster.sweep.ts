@@ -29,7 +29,7 @@ const askForNode = (pool: string) =>
       nodeSelector: { 'karpenter.sh/nodepool': pool },
       tolerations: [{ operator: 'Exists' }],
       terminationGracePeriodSeconds: 0,
-      containers: [{ name: 'main', image: 'pause', ports: [{ containerPort: 80, hostPort: 80 }] }],
+      containers: [{ name: 'main', image: 'pause', resources: { requests: { cpu: '3' } } }],
     },
   });
 
@@ -82,7 +82,6 @@ test('an error of EC2 that goes away', async () => {
   const { sandbox } = scene;
   await startHop({ failAfter: '5m' });
   await sandbox.aws.setFaults({ launchErrors: [{ code: 'InternalError' }] });
-  await askForNode('default');
   await askForNode('default');
   await upgrade.until('the soak to see it', ({ message }) => message.includes('InternalError'));
   await sandbox.aws.clearFaults();
