@@ -3,6 +3,7 @@ import { Problem } from '../api/problem.ts';
 import type { Spec } from '../api/spec.ts';
 import type { Clients } from '../clients/index.ts';
 import { unlessStatus } from '../clients/kube/errors.ts';
+import { tryWrites } from '../features/admission/try-writes.ts';
 import type { PlanContext } from '../features/check.ts';
 import { checkReleases } from '../features/controller/checks/releases.ts';
 import type { AwsFacts } from '../observe/aws/facts.ts';
@@ -63,10 +64,9 @@ async function planFor(clients: Clients, cluster: Cluster, request: PreflightReq
     route.hops.length > 0 ? observeAccount(clients, cluster, request) : undefined,
     originOf(clients, request.startedFrom),
   ]);
-  return makePlan(
-    { now: clients.clock.now(), cluster, surroundings, sources, aws, spec, route, risksTaken, verifiedVersion, origin },
-    aws ? awsBackupOf(aws) : {},
-  );
+  const now = clients.clock.now();
+  const context = { now, cluster, surroundings, sources, aws, spec, route, risksTaken, verifiedVersion, origin };
+  return makePlan(context, aws ? awsBackupOf(aws) : {}, await tryWrites(clients, context, request.willRun));
 }
 
 async function originOf({ source, signal }: Clients, version: string | undefined): Promise<PlanContext['origin']> {

@@ -50,9 +50,10 @@ export function planWithoutSteps(route: Route, findings: Finding[], acceptRisks:
   return { route, findings: judged(findings, acceptRisks), hops: [], finishing: [], stackChanges: [] };
 }
 
-export function makePlan(context: PlanContext, awsFiles: Record<string, string>): Plan {
+/** `refusals` are the findings of the server-side dry runs. */
+export function makePlan(context: PlanContext, awsFiles: Record<string, string>, refusals: Finding[] = []): Plan {
   const { route, spec, sources, aws: facts } = context;
-  const findings = [...context.risksTaken, ...CHECKS.flatMap((check) => check(context))];
+  const findings = [...context.risksTaken, ...CHECKS.flatMap((check) => check(context)), ...refusals];
   if (!facts || sources.failures.length > 0) return planWithoutSteps(route, findings, spec.acceptRisks);
 
   const from = { version: route.from, template: sources.presentTemplate };

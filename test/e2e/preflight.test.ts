@@ -61,6 +61,18 @@ test('no controller, several, and one of no known release each get their own cau
   await sandbox.remove(`${deployments}/twin`);
 });
 
+test("a LimitRange that would refuse the probe's pod blocks before anything is written", async () => {
+  const path = '/api/v1/namespaces/karpenter-upgrade/limitranges';
+  const limits = [{ type: 'Container', min: { cpu: '25m' } }];
+  await scene.sandbox.post(path, { metadata: { name: 'floor' }, spec: { limits } });
+  const status = await dryRun();
+  await scene.sandbox.remove(`${path}/floor`);
+
+  expect(obstaclesOf(status)).toEqual(['WriteRefused']);
+  expect(findingOf(status, 'WriteRefused').message).toMatch(/probe's Pod.*minimum cpu usage/);
+  expect(findingOf(status, 'DryRunInconclusive')).toBeUndefined();
+});
+
 test('a misaddressed webhook blocks, and its remedy leaves a cluster with no obstacle', async () => {
   const clientConfig = { service: { namespace: 'kube-system' } };
   await scene.sandbox.patch(CRD, { spec: { conversion: { webhook: { clientConfig } } } });

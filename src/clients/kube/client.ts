@@ -114,9 +114,9 @@ export class KubeClient {
   }
 
   /** A JSON merge patch. The answer is the object's metadata alone. */
-  patch(ref: ObjectRef, body: unknown): Promise<unknown> {
+  patch(ref: ObjectRef, body: unknown, options: { dryRun?: boolean } = {}): Promise<unknown> {
     const headers = { 'content-type': 'application/merge-patch+json', accept: METADATA_ONLY };
-    return this.write('PATCH', ref, { body, headers });
+    return this.write('PATCH', ref, { body, headers, query: { dryRun: options.dryRun ? 'All' : undefined } });
   }
 
   /** Succeeds when the object is gone already. With `uid`, a newer object of the same name is safe. */

@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 export const OPERATOR_NAMESPACE = 'karpenter-upgrade';
 
 const WRITE_VERBS = ['create', 'update', 'patch', 'delete', 'deletecollection'];
+const DRY_RUN = /[?&]dryRun=/;
 const OPERATOR_GROUPS = [`system:serviceaccounts:${OPERATOR_NAMESPACE}`];
 
 /** Everybody's writes; of the operator also the reads, and the bodies of all but Secrets. */
@@ -46,13 +47,13 @@ interface AuditEvent {
   requestObject?: unknown;
 }
 
-/** Oldest first. A watch is listed when it starts. */
+/** Oldest first. A watch is listed when it starts. A dry run stores nothing, so it counts as a read. */
 export function readAudit(path: string, { reads = false } = {}): AuditEntry[] {
   return readFileSync(path, 'utf8')
     .split('\n')
     .slice(0, -1)
     .map((line) => JSON.parse(line) as AuditEvent)
-    .filter(({ verb }) => reads || WRITE_VERBS.includes(verb))
+    .filter(({ verb, requestURI }) => reads || (WRITE_VERBS.includes(verb) && !DRY_RUN.test(requestURI)))
     .filter(({ verb, stage }) => stage === (verb === 'watch' ? 'ResponseStarted' : 'ResponseComplete'))
     .map((event) => ({
       time: event.stageTimestamp,
@@ -62,7 +63,7 @@ export function readAudit(path: string, { reads = false } = {}): AuditEntry[] {
       uri: event.requestURI,
       ...event.objectRef,
       code: event.responseStatus?.code ?? 0,
-      dryRun: /[?&]dryRun=/.test(event.requestURI),
+      dryRun: DRY_RUN.test(event.requestURI),
       body: event.requestObject,
     }));
 }
