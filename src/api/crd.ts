@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isObject } from '../lib/json.ts';
+import { valueAt } from '../lib/json.ts';
 import { GROUP, KIND, PLURAL } from './resource.ts';
 import { specSchema } from './spec.ts';
 import { statusSchema } from './status.ts';
@@ -13,7 +13,7 @@ const MAX_UNAVAILABLE_RULE = {
 
 /** Kubernetes takes only structural schemas, which say open maps and int-or-string in their own way. */
 function makeStructural(node: Schema): void {
-  const isStringMap = isObject(node.additionalProperties) && node.additionalProperties.type === 'string';
+  const isStringMap = valueAt(node, ['additionalProperties', 'type']) === 'string';
   if (!isStringMap) delete node.additionalProperties;
   if (node.type === 'object' && !node.properties && !isStringMap) node['x-kubernetes-preserve-unknown-fields'] = true;
   if (node.anyOf) {

@@ -95,7 +95,11 @@ export function wouldDriftAnyway(
     changes.editsOf(object).some((part) => parts?.includes(part) ?? true);
   // Only the new controller has seen a pool that was added, so there is nothing for it to disagree with.
   if (changes.isAdded(pool) || explains(pool, ofPool) || explains(nodeClass, ofClass)) return true;
-  if (!drift.startsWith('AMI') || !nodeClass) return false;
+  return drift.startsWith('AMI') && nodeClass !== undefined && hasNewRelease(nodeClass, imageId, changes);
+}
+
+/** For an image that the class had not resolved when the hop began, a new release of any of its images counts. */
+function hasNewRelease(nodeClass: ConfigObject, imageId: string | undefined, changes: ConfigChanges): boolean {
   const before = changes.recordOf(nodeClass)?.images ?? [];
   const own = before.filter(({ id }) => id === imageId);
   const now = imagesOf(nodeClass).filter(({ id }) => !before.some((image) => image.id === id));

@@ -158,6 +158,12 @@ export class ConfigChanges {
     return this.isAdded(object) || this.editsOf(object).length > 0 || object.metadata.deletionTimestamp !== undefined;
   }
 
+  /** The same, of a pool or its class. A Provisioner may have no class. */
+  isChangedWithClass(pool: ConfigObject): boolean {
+    const nodeClass = this.classOf(pool);
+    return this.isChanged(pool) || (nodeClass ? this.isChanged(nodeClass) : pool.kind === NODE_POOL.kind);
+  }
+
   private isMadeByRun(object: ConfigObject): boolean {
     return !this.recordOf(object) && [SPLIT_FROM, CONVERTED_MARK].some((mark) => mark in object.metadata.annotations);
   }

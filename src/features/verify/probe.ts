@@ -165,15 +165,13 @@ async function isPoolInDoubt(
   const comparison = await compareWithBaseline(context);
   const { changes } = comparison;
   const pool = changes.poolNamed(name);
-  const nodeClass = changes.classOf(pool);
   if (!pool) return true;
-  const isChanged =
-    changes.isChanged(pool) || (nodeClass ? changes.isChanged(nodeClass) : pool.kind === NODE_POOL.kind);
+  const isChanged = changes.isChangedWithClass(pool);
   if (!isChanged && hasNodes(pool)) return false;
   const others = (await findPoolsToCopy(args, comparison, context)).filter(({ metadata }) => metadata.name !== name);
   if (others.length > 0) return true;
   // With no other pool to try, only a fault that the change can explain is excused. Silence from Karpenter is none.
   const unready = unreadyObjects(changes.objects, false);
-  const fault = claim?.launchFailure ?? unready.get(labelOfObject(nodeClass ?? pool));
+  const fault = claim?.launchFailure ?? unready.get(labelOfObject(changes.classOf(pool) ?? pool));
   return isChanged && fault !== undefined && !isAboutRights(fault);
 }

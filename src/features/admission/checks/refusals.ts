@@ -81,13 +81,18 @@ const PURPOSES: Record<Purpose, { what: (rejection: Rejection) => string; remedy
   },
 };
 
-function verdictOn(rejection: Rejection, isOperator: boolean): 'refused' | 'unknown' | 'harmless' {
-  const { purpose, verb, status, cause } = rejection;
+type Verdict = 'refused' | 'unknown' | 'harmless';
+
+function verdictOn(rejection: Rejection, isOperator: boolean): Verdict {
+  const { purpose, cause } = rejection;
   const refuser = REFUSERS.find(({ text }) => text.test(cause))?.kind;
   // A bare pod beside the running ones differs from the ReplicaSet's in its owner, its author and its use of quota.
   if (purpose === 'controllerPod') return refuser === 'limits' || refuser === 'security' ? 'refused' : 'harmless';
   if (purpose === 'chart' && OWN_WEBHOOK.test(cause)) return 'harmless';
-  if (refuser) return 'refused';
+  return refuser ? 'refused' : verdictOutsideAdmission(rejection, isOperator);
+}
+
+function verdictOutsideAdmission({ verb, status, cause }: Rejection, isOperator: boolean): Verdict {
   if (LACKS_RIGHTS.test(cause)) return isOperator && verb === 'create' ? 'refused' : 'unknown';
   // The namespace is not there until the operator is installed, or the object is there already.
   if (status === 404 || status === 409) return 'harmless';
@@ -113,7 +118,7 @@ function findingOf(rejection: Rejection): Finding {
 /** `isOperator` says that the dry runs were made with the rights that the run will have. */
 export function checkRejections(rejections: Rejection[], isOperator: boolean): Finding[] {
   // Each hop's chart has much the same objects, and the first hop that is refused stands for the rest.
-  const judgedAs = (verdict: string): Rejection[] => {
+  const judgedAs = (verdict: Verdict): Rejection[] => {
     const matching = rejections.filter((rejection) => verdictOn(rejection, isOperator) === verdict);
     return [...Map.groupBy(matching, ({ label, source }) => `${label} ${source}`).values()].flatMap((same) =>
       same.slice(0, 1),

@@ -1,5 +1,4 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
-import { labelOfObject } from '../../../observe/readiness.ts';
 import { isRetreat, type PlanContext } from '../../check.ts';
 import { plannedProbePool, whyUnusual } from '../planning/probe-pool.ts';
 
@@ -24,17 +23,22 @@ export function checkProbePool(context: PlanContext): Finding[] {
     const message = `spec.verify.probe.nodePool is ${named}, but Karpenter has ${names.length > 0 ? `only ${counted('pool', names)}` : 'no pool'}.`;
     return [probePoolNotFound.found({ message, remedy: 'Correct that field, or remove it to have a pool chosen.' })];
   }
+  return names.length > 0 ? checkChoice(context, hop) : [];
+}
+
+function checkChoice(context: PlanContext, hop: string): Finding[] {
+  const named = context.spec.verify.probe.nodePool;
   const pool = plannedProbePool(context, hop);
   const remedy =
     'Name a pool of small instances that can launch in spec.verify.probe.nodePool, or set spec.verify.provisioning to false.';
-  if (!pool && names.length > 0) {
+  if (!pool) {
     const which = named === undefined ? 'Every pool is switched off, not ready' : `The pool ${named} is not ready`;
     return [
       probePoolUnsuitable.found({ message: `${which} or failing to launch, so the probe can prove nothing.`, remedy }),
     ];
   }
-  const unusual = pool && named === undefined ? whyUnusual(pool) : undefined;
-  if (!pool || !unusual) return [];
-  const message = `The probe will copy ${labelOfObject(pool)}, which launches only ${unusual}, since no ordinary pool can launch. It runs one such node for a few minutes in each hop.`;
+  const unusual = named === undefined ? whyUnusual(pool) : undefined;
+  if (!unusual) return [];
+  const message = `The probe will copy ${pool.kind} ${pool.metadata.name}, which launches only ${unusual}, since no ordinary pool can launch. It runs one such node for a few minutes in each hop.`;
   return [probePoolUnsuitable.found({ message, remedy })];
 }

@@ -1,5 +1,6 @@
 // Which pool a probe copies: one that is cheap, ordinary and known to work.
 import { z } from 'zod';
+import { classNameOf } from '../../../karpenter/conversion/names.ts';
 import { NODE_POOL } from '../../../karpenter/names.ts';
 import { hasReached } from '../../../karpenter/releases.ts';
 import { requirementSchema } from '../../../karpenter/requirements.ts';
@@ -7,7 +8,6 @@ import { asList, asMap } from '../../../karpenter/values/tree.ts';
 import { valueAt, type JsonObject } from '../../../lib/json.ts';
 import { amountOf } from '../../../lib/units.ts';
 import type { ConfigObject } from '../../../observe/objects.ts';
-import { labelOfObject, unreadyObjects } from '../../../observe/readiness.ts';
 import type { PlanContext } from '../../check.ts';
 
 const ACCELERATED_FAMILY = /^(p|g|gr|inf|trn|dl|f|vt)(\d|$)/;
@@ -68,7 +68,7 @@ interface Choice {
   named: string | undefined;
   /** The pool that the plan named. */
   planned?: string;
-  canLaunch(pool: ConfigObject): boolean;
+  canLaunch: (pool: ConfigObject) => boolean;
 }
 
 /** The pools that may be copied, best first. */
@@ -97,12 +97,16 @@ export function poolsToCopy(pools: ConfigObject[], { named, planned, canLaunch }
 
 /** The pool that a hop's probe will copy, as far as can be told now. A Provisioner stands for its successor. */
 export function plannedProbePool({ cluster, spec }: PlanContext, hop: string): ConfigObject | undefined {
-  const unready = unreadyObjects([...cluster.pools, ...cluster.classes], false);
+  const isUnready = ({ status }: ConfigObject): boolean =>
+    status.conditions.some(({ type, status }) => type === 'Ready' && status !== 'True');
+  const classes = cluster.classes.filter((nodeClass) => !isUnready(nodeClass)).map(({ metadata }) => metadata.name);
+  const isReady = (pool: ConfigObject): boolean =>
+    pool.kind !== NODE_POOL.kind || (!isUnready(pool) && classes.includes(classNameOf(pool.raw)));
   const failing = new Set(
     [...cluster.claims, ...cluster.machines].filter((claim) => claim.launchFailure).map(({ pool }) => pool),
   );
   return poolsToCopy([...(hasReached(hop, 'alpha+beta') ? cluster.pools : []), ...cluster.provisioners], {
     named: spec.verify.probe.nodePool,
-    canLaunch: (pool) => !unready.has(labelOfObject(pool)) && !failing.has(pool.metadata.name),
+    canLaunch: (pool) => isReady(pool) && !failing.has(pool.metadata.name),
   })[0];
 }
