@@ -125,6 +125,25 @@ Resources:
             Resource:
               - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/${KarpenterStack}/*
               - !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/Karpenter-${ClusterName}/*
+          - Sid: FindLeftoversAndQuota
+            Effect: Allow
+            Action:
+              - iam:ListPolicies
+              - iam:GetAccountSummary
+            Resource:
+              - '*'
+          - Sid: FindPolicyHolders
+            Effect: Allow
+            Action:
+              - iam:ListEntitiesForPolicy
+            Resource:
+              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/*
+          - Sid: FindQueue
+            Effect: Allow
+            Action:
+              - sqs:ListQueues
+            Resource:
+              - '*'
   WritePolicy:
     Type: AWS::IAM::RolePolicy
     Condition: MayWrite
@@ -134,25 +153,12 @@ Resources:
       PolicyDocument:
         Version: '2012-10-17'
         Statement:
-          - Sid: FindLeftoversAndQuota
-            Effect: Allow
-            Action:
-              - iam:ListPolicies
-              - iam:GetAccountSummary
-            Resource:
-              - '*'
           - Sid: CheckOwnRights
             Effect: Allow
             Action:
               - iam:SimulatePrincipalPolicy
             Resource:
               - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:role/*
-          - Sid: FindPolicyHolders
-            Effect: Allow
-            Action:
-              - iam:ListEntitiesForPolicy
-            Resource:
-              - !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:policy/*
           - Sid: TemporaryPolicies
             Effect: Allow
             Action:

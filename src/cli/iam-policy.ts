@@ -1,8 +1,20 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import { InvalidArgumentError, Option, type Command } from 'commander';
 import { defaultStackName, isValidName, partitionOf, type NameKind } from '../karpenter/iam/names.ts';
+import { neededStatements } from '../karpenter/iam/needs.ts';
 import { operatorPolicy, rulePrefixOf, type OperatorScope } from '../karpenter/iam/operator-policy.ts';
-import { documentOf, nameOf, POLICY_SIZE_LIMIT, policySize } from '../karpenter/iam/policy.ts';
+import {
+  documentOf,
+  iamArn,
+  nameOf,
+  POLICY_SIZE_LIMIT,
+  policySize,
+  splitPolicy,
+  type Statement,
+} from '../karpenter/iam/policy.ts';
+import { parseTemplate } from '../karpenter/iam/template.ts';
+import { resolveVersion } from '../karpenter/releases.ts';
 import { printJson, tell } from './output.ts';
+import { addSourceOptions, cacheDirFrom, sourceSettingsFrom } from './source-options.ts';
 
 interface Options {
   readOnly?: boolean;
@@ -12,16 +24,22 @@ interface Options {
   account?: string;
   region?: string;
   partition?: string;
+  controller?: boolean;
+  to?: string;
+  queue?: string | false;
+  nodeRole?: string[];
+  part?: string;
 }
 
 const ANY = '*';
 
 const EXAMPLES = `
-It needs no cluster and no credentials.
+It needs no cluster and no credentials. With --controller it fetches the release's CloudFormation template.
 
 Examples:
   karpenter-upgrade iam-policy --cluster demo --account 111122223333 --region us-west-2 > policy.json
-  karpenter-upgrade iam-policy --cluster demo --role KarpenterControllerRole-demo --read-only`;
+  karpenter-upgrade iam-policy --cluster demo --role KarpenterControllerRole-demo --read-only
+  karpenter-upgrade iam-policy --controller --to 1.14 --cluster demo --region us-west-2 --node-role nodes`;
 
 export function define(command: Command): void {
   command
@@ -32,11 +50,22 @@ export function define(command: Command): void {
     .option('--account <id>', 'the AWS account (default: any)', valid('account'))
     .option('--region <name>', "the cluster's region (default: any)", valid('region'))
     .option('--partition <name>', 'such as aws-cn (default: that of --region or AWS_REGION)', valid('partition'))
+    .optionsGroup("Karpenter's own policy:")
+    .addOption(new Option('--controller', "print Karpenter's whole policy, not the operator's").conflicts('readOnly'))
+    .option('--to <version>', 'the Karpenter release')
+    .option('--queue <name>', 'its interruption queue (default: CLUSTER)', valid('queue name'))
+    .option('--no-queue', 'it has no interruption queue')
+    .option('--node-role <name>', 'a role of its nodes; may be repeated (default: KarpenterNodeRole-CLUSTER)', addRole)
+    .option('--part <number>', 'print one part of a policy that is too long for one managed policy');
+  addSourceOptions(command)
     .addHelpText('after', EXAMPLES)
-    .action(print);
+    .action((options: Options) => (options.controller ? printControllerPolicy(options) : printOperatorPolicy(options)));
 }
 
-function print(options: Options): void {
+function printOperatorPolicy(options: Options): void {
+  const { to, queue, nodeRole, part } = options;
+  const stray = Object.entries({ to, queue, 'node-role': nodeRole, part }).find(([, value]) => value !== undefined);
+  if (stray) throw new Error(`--${stray[0]} goes with --controller, which prints Karpenter's own policy.`);
   const statements = operatorPolicy(scopeOf(options), options.readOnly ? 'ReadOnly' : 'ReadWrite');
   if (!options.cluster) {
     tell('warning: this policy covers every cluster. Give --cluster to narrow it to one.');
@@ -45,6 +74,42 @@ function print(options: Options): void {
     tell('warning: with names this long it exceeds a managed policy. Add it as an inline policy.');
   }
   printJson(documentOf(statements));
+}
+
+async function printControllerPolicy(options: Options): Promise<void> {
+  const { to, cluster, queue = cluster, nodeRole = [] } = options;
+  const region = options.region ?? process.env.AWS_REGION;
+  if (!to) throw new Error('--controller needs --to, with the Karpenter release, such as --to 1.14.');
+  // The policy compares both with StringEquals, where a wildcard matches nothing.
+  if (!cluster || !region) throw new Error("--controller needs --cluster and --region: Karpenter's policy names both.");
+  const { place } = scopeOf({ ...options, region: valid('region')(region) });
+  const { createReleaseSource } = await import('../clients/source/release-source.ts');
+  const source = createReleaseSource(sourceSettingsFrom(options), cacheDirFrom(options));
+  const statements = neededStatements(parseTemplate(await source.template(resolveVersion(to))), {
+    place,
+    clusterName: cluster,
+    queue: queue || undefined,
+    nodeRoleArns: nodeRole.map((role) => iamArn(place, `role/${role}`)),
+  });
+  printJson(documentOf(partOf(statements, options.part)));
+  if (options.queue === undefined) tell(`note: it is for the queue ${cluster}. For another, give --queue.`);
+  if (nodeRole.length === 0) {
+    tell(`note: it launches nodes only as KarpenterNodeRole-${cluster}. For other roles, give --node-role.`);
+  }
+}
+
+function partOf(statements: Statement[], wanted: string | undefined): Statement[] {
+  const parts = splitPolicy(statements);
+  if (wanted !== undefined) {
+    const part = parts[Number(wanted) - 1];
+    if (part) return part;
+    throw new Error(`This policy has ${parts.length} part${parts.length > 1 ? 's' : ''}, and no part ${wanted}.`);
+  }
+  if (parts.length === 1) return parts.flat();
+  tell(
+    `warning: it is too long for one managed policy. Print it with --part 1 to --part ${parts.length}, and attach all.`,
+  );
+  return statements;
 }
 
 function scopeOf(options: Options): OperatorScope {
@@ -73,4 +138,8 @@ function validRole(value: string): string {
   const name = valid('role name')(nameOf(withPath));
   valid('role path')(`/${withPath.slice(0, -name.length)}`);
   return withPath;
+}
+
+function addRole(value: string, roles: string[] = []): string[] {
+  return [...roles, validRole(value)];
 }

@@ -36,7 +36,7 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   'iam-policy': {
     group: 'Set up',
-    summary: "Print the operator's own IAM policy",
+    summary: "Print the operator's IAM policy, or Karpenter's",
     load: () => import('./iam-policy.ts'),
   },
   operator: {

@@ -82,6 +82,6 @@ async function observeAccount(
   cluster: Cluster,
   request: PreflightRequest,
 ): Promise<AwsFacts | undefined> {
-  const hints = awsHintsOf(cluster, request.spec.aws);
+  const hints = awsHintsOf(cluster, request.spec);
   return hints && observeAws(aws, { ...hints, checkOwnRights: request.willRun }, signal);
 }

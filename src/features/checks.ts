@@ -1,4 +1,5 @@
 import { checkAlphaObjects } from './alpha/checks/convertible.ts';
+import { checkAwsDependencies } from './aws/checks/reachable.ts';
 import type { Check } from './check.ts';
 import { checkAdoption } from './controller/checks/adoption.ts';
 import { checkDowntime } from './controller/checks/downtime.ts';
@@ -33,6 +34,7 @@ export const CHECKS: readonly Check[] = [
   checkObjectsLeftBehind,
   checkKubernetes,
   checkClusterName,
+  checkAwsDependencies,
   checkSources,
   checkAlphaObjects,
   checkNodesReplaced,

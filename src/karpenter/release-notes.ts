@@ -169,6 +169,8 @@ export const RELEASE_NOTES: readonly ReleaseNote[] = [
   { since: '1.3', text: 'The metric karpenter_ignored_pod_count becomes karpenter_scheduler_ignored_pod_count.' },
   { since: '1.3', text: 'With the gate ReservedCapacity on, nodes in a reservation have the capacity type reserved, which a selector for on-demand does not match.' },
 
+  { since: '1.4', text: "The CloudFormation template swaps the node role's AmazonEC2ContainerRegistryReadOnly for PullOnly, which breaks pods that list images with the node's rights. The operator's stack update keeps both. If you update the role yourself, do the same." },
+
   { since: '1.6', ...VALUES, text: 'ReservedCapacity is on by default. minValuesPolicy and disableDryRun are new, and change nothing unless set.' },
   { since: '1.6', text: 'The run leaves the gate ReservedCapacity as it is, though it now defaults to on. Once it is on, open reservations that no class selects go unused and are still billed.' },
 

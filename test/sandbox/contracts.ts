@@ -80,6 +80,7 @@ export interface Cloud {
     roleArn: string | undefined,
     profile: { name: string; role: string; tags: Record<string, string> },
   ): Promise<void>;
+  hasQueue(name: string): Promise<boolean>;
   /** Running instances. The kubelet keeps one Node for each. */
   instances(): Instance[];
   /** Instances that ran before anyone looked, with no launch and no kubelet. A large fleet costs little this way. */

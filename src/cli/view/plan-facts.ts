@@ -1,4 +1,5 @@
 import { CHANGE_OF_SCOPE } from '../../karpenter/iam/needs.ts';
+import type { StackChange } from '../../karpenter/iam/stack-changes.ts';
 import type { HopReport, PlanReport } from '../planning/report.ts';
 import { countOf, present, routeText, type Fact } from './facts.ts';
 
@@ -43,9 +44,13 @@ function failureText({ rollsBack, from, pointsOfNoReturn }: HopReport): string {
 
 export function factsOfFinish({ stackChanges, finish }: PlanReport): Fact[] {
   return present([
-    ['Stack', stackChanges?.map(({ action, logicalId, type }) => `${action} ${logicalId} (${type})`).join('\n')],
+    ['Stack', stackChanges?.flatMap(linesOfChange).join('\n')],
     ['No return', finish.pointsOfNoReturn.join('\n')],
   ]);
+}
+
+function linesOfChange({ action, logicalId, type, details = [] }: StackChange): string[] {
+  return [`${action} ${logicalId} (${type})`, ...details.map((detail) => `  ${detail}`)];
 }
 
 function obstaclesText({ findings }: PlanReport): string {

@@ -64,7 +64,9 @@ function explain(symptoms: Symptoms): Omit<Problem['details'], 'object'> {
     const remedy = 'Grant the policy that `karpenter-upgrade iam-policy` prints';
     return { code: ACCESS_DENIED, cause: `${action} was denied: ${said}`, remedy };
   }
-  const remedy = UNTRUSTED.test(said) ? 'Set AWS_CA_BUNDLE to the CA that signs it' : 'Mend what AWS names, then retry';
+  const remedy = UNTRUSTED.test(said)
+    ? 'Set AWS_CA_BUNDLE to the CA that signs it'
+    : 'Fix the cause that AWS names, then retry';
   return { code: 'AWSRequestFailed', cause: `${action} failed: ${said}`, remedy };
 }
 

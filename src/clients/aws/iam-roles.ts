@@ -27,6 +27,12 @@ export interface Attempt {
   context?: Record<string, string>;
 }
 
+export interface Refusal {
+  action: string;
+  /** Condition keys that the simulator was not given. It may name those of unrelated statements too. */
+  missingKeys: string[];
+}
+
 export class IamRoles extends Service<IAMClient> {
   async get(RoleName: string): Promise<Role | undefined> {
     const command = new GetRoleCommand({ RoleName });
@@ -88,8 +94,8 @@ export class IamRoles extends Service<IAMClient> {
     return reply.SummaryMap?.AttachedPoliciesPerRoleQuota;
   }
 
-  /** The actions that IAM's simulator is sure a principal may not take on a resource. */
-  async refusedActions(principalArn: string, { actions, resource, context = {} }: Attempt): Promise<string[]> {
+  /** The actions that IAM's simulator says a principal may not take on a resource. */
+  async refusals(principalArn: string, { actions, resource, context = {} }: Attempt): Promise<Refusal[]> {
     const ContextEntries = Object.entries(context).map(([ContextKeyName, value]) => ({
       ContextKeyName,
       ContextKeyValues: [value],
@@ -102,11 +108,11 @@ export class IamRoles extends Service<IAMClient> {
       );
       return [page.EvaluationResults, page.Marker];
     });
-    // The simulator lacks a real request's context, so its word on conditions and on SCPs is not final.
+    // The simulator lacks a real request's context, so its word on SCPs is not final.
     return results
-      .filter((result) => result.EvalDecision !== 'allowed' && !result.MissingContextValues?.length)
+      .filter((result) => result.EvalDecision !== 'allowed')
       .filter((result) => result.OrganizationsDecisionDetail?.AllowedByOrganizations !== false)
-      .flatMap((result) => result.EvalActionName ?? []);
+      .map((result) => ({ action: result.EvalActionName ?? '', missingKeys: result.MissingContextValues ?? [] }));
   }
 }
 

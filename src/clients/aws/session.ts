@@ -1,12 +1,14 @@
 import { CloudFormationClient } from '@aws-sdk/client-cloudformation';
 import { EKSClient } from '@aws-sdk/client-eks';
 import { IAMClient } from '@aws-sdk/client-iam';
+import { SQSClient } from '@aws-sdk/client-sqs';
 import { STSClient } from '@aws-sdk/client-sts';
 import { callWith } from './caller.ts';
 import { ChangeSets } from './change-sets.ts';
 import { IamPolicies } from './iam-policies.ts';
 import { IamRoles } from './iam-roles.ts';
 import { Identities } from './identities.ts';
+import { Queues } from './queues.ts';
 import { Stacks } from './stacks.ts';
 import { createTransport } from './transport.ts';
 
@@ -17,6 +19,7 @@ export interface AwsSession {
   policies: IamPolicies;
   stacks: Stacks;
   changeSets: ChangeSets;
+  queues: Queues;
 }
 
 export type OpenSession = (signal: AbortSignal | undefined) => AwsSession;
@@ -29,6 +32,7 @@ export async function connect(region: string): Promise<OpenSession> {
   const sts = new STSClient(shared);
   const config = { ...shared, credentials: sts.config.credentials };
   const [iam, cloudFormation, eks] = [new IAMClient(config), new CloudFormationClient(config), new EKSClient(config)];
+  const sqs = new SQSClient(config);
   return (signal) => {
     const call = callWith(signal);
     return {
@@ -37,6 +41,7 @@ export async function connect(region: string): Promise<OpenSession> {
       policies: new IamPolicies(iam, call),
       stacks: new Stacks(cloudFormation, call),
       changeSets: new ChangeSets(cloudFormation, call),
+      queues: new Queues(sqs, call),
     };
   };
 }

@@ -33,18 +33,27 @@ export function connect(settings: KubeSettings): Connection {
   // client-node makes a new agent, and so a new TLS session, for each request. Only its credentials are used.
   const agent = new transport.Agent({ keepAlive: true, maxSockets: 32, proxyEnv: process.env });
 
+  const sendOnce: Connection['send'] = async ({ method, path, headers, body, signal }) => {
+    const options: https.RequestOptions = { method, headers: { ...headers }, signal };
+    await authenticate(config, options);
+    if (!proxyUrl) options.agent = agent;
+    return new Promise((resolve, reject) => {
+      transport
+        .request(server.replace(/\/$/, '') + path, options, resolve)
+        .on('error', reject)
+        .end(body);
+    });
+  };
+
   return {
     server,
-    async send({ method, path, headers, body, signal }) {
-      const options: https.RequestOptions = { method, headers: { ...headers }, signal };
-      await authenticate(config, options);
-      if (!proxyUrl) options.agent = agent;
-      return new Promise((resolve, reject) => {
-        transport
-          .request(server.replace(/\/$/, '') + path, options, resolve)
-          .on('error', reject)
-          .end(body);
-      });
+    async send(request) {
+      const response = await sendOnce(request);
+      if (response.statusCode !== 401 || !config.getCurrentUser()?.exec) return response;
+      response.resume();
+      // A token can be refused before it expires. Setting this policy is client-node's one way to forget it.
+      config.setExecCredentialPluginPolicy(undefined);
+      return sendOnce(request);
     },
   };
 }
@@ -82,7 +91,7 @@ function readConfig(file: string | undefined): KubeConfig {
     else config.loadFromDefault();
   } catch (error) {
     // A YAML error goes on to quote the file, which holds credentials.
-    throw badConfig(object, `It cannot be read (${firstLine(messageOf(error))})`, 'Mend it, or pass --kubeconfig');
+    throw badConfig(object, `It cannot be read (${firstLine(messageOf(error))})`, 'Correct it, or pass --kubeconfig');
   }
   return config;
 }

@@ -1,16 +1,27 @@
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
+import pThrottle from 'p-throttle';
 import { messageOf, Problem } from '../../api/problem.ts';
 import { chartVersionOf } from '../../karpenter/releases.ts';
 import { runHelm } from '../helm/process.ts';
 import { sha256 } from './files.ts';
-import { type Chart, type ChartName, PUBLIC_REGISTRY, type SourceSettings, unavailable } from './settings.ts';
+import {
+  type Chart,
+  type ChartName,
+  PUBLIC_REGISTRY,
+  retryWhenThrottled,
+  type SourceSettings,
+  THROTTLED,
+  unavailable,
+} from './settings.ts';
 import { trustedCertificates } from './trust.ts';
 
 const PULL_TIMEOUT_MS = 120_000;
+/** ECR Public's quota for those who do not sign in. */
+const ANONYMOUS_PULLS = { limit: 1, interval: 1000, strict: true };
 
-/** Failures that waiting does not mend, by what Helm prints. */
+/** Failures that a retry does not fix, by what Helm prints. */
 const REMEDIES: readonly [RegExp, string][] = [
   [/config file|config format/i, 'Point --registry-config at a valid Docker-style config.json'],
   [/x509|certificate/i, "Give the registry's CA with --ca-file"],
@@ -25,6 +36,7 @@ export class ChartRegistry {
   readonly #settings: SourceSettings;
   readonly #url: string;
   readonly #folder: string;
+  readonly #pacedHelm = pThrottle(ANONYMOUS_PULLS)(runHelm);
 
   constructor(settings: SourceSettings, cacheDir: string) {
     this.#settings = settings;
@@ -49,7 +61,9 @@ export class ChartRegistry {
     const scratch = await mkdtemp(join(this.#folder, 'pull-'));
     try {
       const what = [`${this.#url}/${name}`, `--version=${chartVersionOf(version)}`, `--destination=${scratch}`];
-      await runHelm(['pull', ...what, ...(await this.#accessFlags(scratch))], { signal, timeoutMs: PULL_TIMEOUT_MS });
+      const args = ['pull', ...what, ...(await this.#accessFlags(scratch))];
+      const helm = this.#settings.registryConfig ? runHelm : this.#pacedHelm;
+      await retryWhenThrottled(() => helm(args, { signal, timeoutMs: PULL_TIMEOUT_MS }), signal);
       const pulled = (await readdir(scratch)).find((file) => file.endsWith('.tgz'));
       if (!pulled) throw new Error('helm pull wrote no chart');
       await rename(join(scratch, pulled), path);
@@ -79,6 +93,9 @@ function explain(object: string, error: unknown): Problem {
     return unavailable(culprit, cause, remedy, transient);
   }
   const cause = messageOf(error);
+  if (THROTTLED.test(cause)) {
+    return unavailable(object, cause, 'Sign in with --registry-config for a higher quota, or use --mirror', true);
+  }
   const remedy = REMEDIES.find(([pattern]) => pattern.test(cause))?.[1];
   if (remedy) return unavailable(object, cause, remedy);
   return unavailable(object, cause, 'Check the way to the registry and HTTPS_PROXY, or use --mirror', true);

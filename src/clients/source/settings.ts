@@ -1,4 +1,5 @@
-import { Problem } from '../../api/problem.ts';
+import pRetry from 'p-retry';
+import { messageOf, Problem } from '../../api/problem.ts';
 
 export const PUBLIC_REGISTRY = 'oci://public.ecr.aws/karpenter';
 export const PUBLIC_TEMPLATES = 'https://raw.githubusercontent.com/aws/karpenter-provider-aws';
@@ -27,6 +28,18 @@ export interface SourceSettings {
   /** PEM certificates to trust besides the public ones. */
   caFile?: string;
 }
+
+/** ECR Public and GitHub limit anonymous requests by address, and a whole cluster may share one. */
+export function retryWhenThrottled<T>(request: () => Promise<T>, signal: AbortSignal | undefined): Promise<T> {
+  return pRetry(request, {
+    retries: 3,
+    randomize: true,
+    signal,
+    shouldRetry: ({ error }) => THROTTLED.test(messageOf(error)),
+  });
+}
+
+export const THROTTLED = /too ?many ?requests|rate exceeded/i;
 
 export function unavailable(object: string, cause: string, remedy: string, transient: boolean = false): Problem {
   return new Problem({ code: 'SourceUnavailable', object, cause, remedy, transient });

@@ -6,7 +6,7 @@ import { templateDigestOf, templatePathOf } from '../../karpenter/template-diges
 import { isRefusal, send } from '../web.ts';
 import { replaceFiles } from '../files.ts';
 import { sha256 } from './files.ts';
-import { PUBLIC_TEMPLATES, type SourceSettings, unavailable } from './settings.ts';
+import { PUBLIC_TEMPLATES, retryWhenThrottled, type SourceSettings, unavailable } from './settings.ts';
 import { trustedCertificates } from './trust.ts';
 
 const DOWNLOAD_TIMEOUT_MS = 60_000;
@@ -57,7 +57,8 @@ export class TemplateServer {
     const { caFile } = this.#settings;
     const ca = caFile ? await trustedCertificates(caFile) : undefined;
     try {
-      return await send(new URL(url), { ca, signal, timeoutMs: DOWNLOAD_TIMEOUT_MS });
+      const download = (): Promise<Buffer> => send(new URL(url), { ca, signal, timeoutMs: DOWNLOAD_TIMEOUT_MS });
+      return await retryWhenThrottled(download, signal);
     } catch (error) {
       signal?.throwIfAborted();
       throw explain(`Template ${url}`, error);

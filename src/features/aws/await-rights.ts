@@ -17,11 +17,19 @@ import { readHeldPolicies } from '../../observe/aws/policies.ts';
 import { defineStep, DONE, type PendingChange } from '../step.ts';
 import { inspectPropagation, onRole, sessionFor, type OnRole } from './role.ts';
 
+const argsSchema = onRole.extend({
+  version: z.string(),
+  rights: z.array(rightSchema),
+  /** What the role had of the rights of the release that runs until the rollout, and that a rollback returns to. */
+  running: z.object({ version: z.string(), rights: z.array(rightSchema) }).default({ version: '', rights: [] }),
+  awaitPropagation: z.boolean(),
+});
+
 /** It only ever reads AWS. */
 export const awaitRights = defineStep({
   kind: 'AwaitRights',
   stage: 'IAMAttached',
-  args: onRole.extend({ version: z.string(), rights: z.array(rightSchema), awaitPropagation: z.boolean() }),
+  args: argsSchema,
   reversible: true,
   describe: ({ role, version }) => `Wait until role ${role} has the rights that Karpenter ${version} needs`,
 
@@ -29,6 +37,7 @@ export const awaitRights = defineStep({
     const session = await sessionFor(args, context);
     const held = await readHeldPolicies(session, args.role);
     const missing = notAllowed(args.rights, statementsIn(held), args.place);
+    const lost = notAllowed(args.running.rights, statementsIn(held), args.place);
     const refusals = [
       ...held.map(({ name, statements }) => ({
         by: `policy ${name}`,
@@ -36,10 +45,10 @@ export const awaitRights = defineStep({
       })),
       { by: 'its permissions boundary', rights: await beyondBoundary(session, args) },
     ].filter(({ rights }) => rights.length > 0);
-    if (missing.length + refusals.length === 0) {
+    if (missing.length + lost.length + refusals.length === 0) {
       return args.awaitPropagation ? inspectPropagation(args.version, context) : DONE;
     }
-    const pendingChange = changeFor(args, missing, refusals);
+    const pendingChange = changeFor(args, { missing, lost }, refusals);
     return { state: 'Waiting', message: pendingChange.summary, unlimited: true, pendingChange };
   },
 });
@@ -51,24 +60,28 @@ async function beyondBoundary(session: AwsSession, args: OnRole & { rights: Righ
 }
 
 function changeFor(
-  { role, version }: OnRole & { version: string },
-  missing: readonly Right[],
+  { role, version, running }: z.infer<typeof argsSchema>,
+  { missing, lost }: Record<'missing' | 'lost', readonly Right[]>,
   refusals: readonly { by: string; rights: Right[] }[],
 ): PendingChange {
+  const wanted = [...lost, ...missing];
   const files = Object.fromEntries(
-    splitPolicy(statementsGranting(missing)).map((statements, index) => [
+    splitPolicy(statementsGranting(wanted)).map((statements, index) => [
       `iam-policy${index > 0 ? `-${index + 1}` : ''}.json`,
       `${JSON.stringify(documentOf(statements), undefined, 2)}\n`,
     ]),
   );
-  const grant = `attach ${Object.keys(files).join(' and ')} beside the present policies, for ${counted('action', actionsOf(missing))}`;
+  const grant = `attach ${Object.keys(files).join(' and ')} beside the present policies, for ${counted('action', actionsOf(wanted))}`;
   const tasks = [
-    ...(missing.length > 0 ? [grant] : []),
+    ...(wanted.length > 0 ? [grant] : []),
     ...refusals.map(({ by, rights }) => `stop ${by} from refusing ${counted('action', actionsOf(rights))}`),
   ];
-  return {
-    owner: 'External',
-    summary: `IAM role ${role} is not ready for Karpenter ${version}: ${tasks.join('; ')}.`,
-    files,
-  };
+  const sentences = [
+    lost.length > 0 &&
+      `Karpenter ${running.version}, which runs now, has lost ${counted('action', actionsOf(lost))} and may be unable to launch nodes.`,
+    `IAM role ${role} is not ready for Karpenter ${version}: ${tasks.join('; ')}.`,
+    wanted.length > 0 &&
+      'That is only what is missing, so remove no policy. After the run, `karpenter-upgrade iam-policy --controller` prints a whole one.',
+  ];
+  return { owner: 'External', summary: sentences.filter(Boolean).join(' '), files };
 }

@@ -5,6 +5,7 @@ import { Problem } from '../../api/problem.ts';
 import type { ChangeSet, ChangeSetId } from '../../clients/aws/change-sets.ts';
 import type { AwsSession } from '../../clients/aws/index.ts';
 import type { Stack } from '../../clients/aws/stacks.ts';
+import { templateForUpdate } from '../../karpenter/iam/node-role.ts';
 import { actionsOf, lostBetween, rightSchema, statementsIn } from '../../karpenter/iam/rights.ts';
 import { destroys, remedyForStuck, stackState, type StackChange } from '../../karpenter/iam/stack-changes.ts';
 import {
@@ -107,17 +108,17 @@ async function withoutChangeSet(update: Update, stack: Stack, spent: ChangeSet |
   const { args, session, notes, id } = update;
   const fate = notes.read(fateOf(id));
   if (fate?.was === 'Empty') return { state: 'Done', note: `Stack ${args.stack} needed no change.` };
-  const target = parseTemplate(args.template);
-  const live = fingerprintOf(parseTemplate(await session.stacks.template(args.stack)));
-  if (live === fingerprintOf(target)) return DONE;
-  if (live !== args.fromFingerprint) {
+  const live = parseTemplate(await session.stacks.template(args.stack));
+  const target = templateForUpdate(live, args.template, { place: args.place, parameters: stack.parameters });
+  if (fingerprintOf(live) === target.fingerprint) return DONE;
+  if (fingerprintOf(live) !== args.fromFingerprint) {
     const remedy = 'Start a new run, which plans against the stack as it is now';
     return failed(update, 'StackChanged', 'somebody changed its template after the plan was made', remedy);
   }
   if (fate) return afterRollback(update, stack, fate);
   // Somebody else's update made ours obsolete, and it holds the name.
   if (spent) return toDo(() => session.changeSets.delete(id));
-  const template = { body: args.template, parameters: Object.keys(target.Parameters) };
+  const template = { body: target.text, parameters: Object.keys(target.template.Parameters) };
   return toDo(() => session.changeSets.create(id, stack, template));
 }
 
@@ -129,7 +130,7 @@ async function withChangeSet(update: Update, stack: Stack, { state, reason, chan
       update,
       'ChangeSetFailed',
       `its change set failed: ${reason}`,
-      'Mend what it policyNames, then retry',
+      'Fix the cause that CloudFormation names, then retry',
     );
   }
   if (state === 'Empty') return noting(update, stack, 'Empty', () => session.changeSets.delete(id));
@@ -166,7 +167,7 @@ async function afterRollback(update: Update, stack: Stack, fate: Fate): Promise<
     update,
     'StackUpdateFailed',
     cause,
-    'Karpenter has all its rights meanwhile. Mend the cause, then retry',
+    'Karpenter has all its rights meanwhile. Fix the cause, then retry',
   );
 }
 

@@ -13,6 +13,14 @@ export interface Installation {
   nodeRoleArns: readonly string[];
 }
 
+/** `targetQueue` comes from spec.karpenter.values, which apply to the last hop alone. */
+export function queueOfHop(
+  queues: { interruptionQueue?: string | undefined; targetQueue?: string | undefined },
+  isLast: boolean,
+): string | undefined {
+  return (isLast ? (queues.targetQueue ?? queues.interruptionQueue) : queues.interruptionQueue) || undefined;
+}
+
 /** Karpenter runs without these: it falls back to built-in prices, and zonal shift is off unless asked for. */
 const OPTIONAL_ACTION = /^(pricing|arc-zonal-shift):/;
 

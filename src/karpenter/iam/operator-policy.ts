@@ -56,6 +56,9 @@ function reads({ place, clusterName, role, stackName }: OperatorScope): Statemen
       'DescribeStacks DescribeStackResources ListStackResources GetTemplate',
       stacks.map((name) => regionalArn(place, 'cloudformation', `stack/${name}/*`)),
     ),
+    allow('FindLeftoversAndQuota', 'iam', 'ListPolicies GetAccountSummary', ['*']),
+    allow('FindPolicyHolders', 'iam', 'ListEntitiesForPolicy', [iamArn(place, 'policy/*')]),
+    allow('FindQueue', 'sqs', 'ListQueues', ['*']),
   ];
 }
 
@@ -63,9 +66,7 @@ function writes(scope: OperatorScope): Statement[] {
   const { place, clusterName, role, stackName } = scope;
   const temporary = iamArn(place, `policy/${temporaryPolicyPrefix(clusterName)}*`);
   return [
-    allow('FindLeftoversAndQuota', 'iam', 'ListPolicies GetAccountSummary', ['*']),
     allow('CheckOwnRights', 'iam', 'SimulatePrincipalPolicy', [iamArn(place, 'role/*')]),
-    allow('FindPolicyHolders', 'iam', 'ListEntitiesForPolicy', [iamArn(place, 'policy/*')]),
     allow('TemporaryPolicies', 'iam', 'CreatePolicy TagPolicy DeletePolicy ListPolicyVersions DeletePolicyVersion', [
       temporary,
     ]),

@@ -13,6 +13,8 @@ export interface AwsHints {
   controllerRole?: string | undefined;
   stackName?: string | undefined;
   interruptionQueue?: string | undefined;
+  /** The queue that spec.karpenter.values gives the target. Empty when it takes the queue away. */
+  targetQueue?: string | undefined;
   nodeRoles: string[];
   instanceProfiles: string[];
   /** Those of `instanceProfiles` that an EC2NodeClass names. They stay in use when the alpha objects go. */
@@ -82,6 +84,10 @@ export interface AwsFacts {
   stackProfiles: string[];
   /** Writes that IAM says these credentials may not make. Empty unless `checkOwnRights` is set. */
   deniedWrites: string[];
+  /** Writes that the simulator refused while it lacked condition keys that a real request may have. */
+  doubtfulWrites?: { action: string; missingKeys: string[] }[];
+  /** The interruption queues of the hints, by name. `unknown` says why SQS could not be asked. */
+  queues?: Record<string, { exists: boolean } | { unknown: string }>;
 }
 
 /** Resolves to undefined on a lasting Problem, which goes into `problems` if that is given. */

@@ -8,7 +8,7 @@ import type { ConfigObject } from '../objects.ts';
 import type { AwsHints } from './facts.ts';
 
 /** What the cluster says about AWS, with the resource's overrides. Undefined when the cluster's name is unknown. */
-export function awsHintsOf(cluster: Cluster, overrides: Spec['aws']): AwsHints | undefined {
+export function awsHintsOf(cluster: Cluster, { aws: overrides, karpenter }: Spec): AwsHints | undefined {
   const { namespace, serviceAccount, settings } = cluster.install;
   const clusterName = overrides.clusterName ?? settings.clusterName;
   if (clusterName === undefined) return undefined;
@@ -27,11 +27,17 @@ export function awsHintsOf(cluster: Cluster, overrides: Spec['aws']): AwsHints |
     controllerRole: overrides.controllerRole,
     stackName: overrides.stackName,
     interruptionQueue: settings.interruptionQueue,
+    targetQueue: queueIn(karpenter.values),
     nodeRoles: named(cluster.classes, 'role'),
     instanceProfiles: [...new Set([...nodeClassProfiles, ...alphaProfiles])],
     nodeClassProfiles,
     managedBy: overrides.managedBy,
   };
+}
+
+function queueIn(values: unknown): string | undefined {
+  const queue = valueAt(values, ['settings', 'interruptionQueue']);
+  return typeof queue === 'string' || queue === null ? (queue ?? '') : undefined;
 }
 
 function named(objects: ConfigObject[], ...path: string[]): string[] {
@@ -46,6 +52,7 @@ export function checkHints(hints: AwsHints, region: string | undefined): string 
     ['region', region],
     ['cluster name', hints.clusterName],
     ['queue name', hints.interruptionQueue || undefined],
+    ['queue name', hints.targetQueue || undefined],
     ...hints.nodeRoles.map((role): [NameKind, string] => ['role name', nameOf(role)]),
     ...hints.instanceProfiles.map((profile): [NameKind, string] => ['instance profile name', nameOf(profile)]),
   ];

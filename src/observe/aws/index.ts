@@ -1,3 +1,4 @@
+import { Problem } from '../../api/problem.ts';
 import type { Aws, AwsSession } from '../../clients/aws/index.ts';
 import { documentOf, type Place } from '../../karpenter/iam/policy.ts';
 import { attempt, type AwsFacts, type AwsHints, type RoleFacts } from './facts.ts';
@@ -10,7 +11,7 @@ import { readStack } from './stack.ts';
 
 export type { AwsFacts, AwsHints };
 
-/** Throws only for a fault that may pass. What is denied or missing goes into the facts. */
+/** Throws only for a temporary fault. What is denied or missing goes into the facts. */
 export async function observeAws(aws: Aws, hints: AwsHints, signal?: AbortSignal): Promise<AwsFacts> {
   const facts: AwsFacts = {
     hints,
@@ -38,8 +39,9 @@ async function fillIn(facts: AwsFacts, aws: Aws, signal: AbortSignal | undefined
   if (binding) facts.binding = binding;
   facts.role = await readRole(session, hints, place, binding?.roleArn);
   await fillInAroundRole(facts, session, place, facts.role);
+  facts.queues = await readQueues(session, hints);
   if (hints.checkOwnRights && hints.managedBy === 'Operator') {
-    facts.deniedWrites = (await attempt(readDeniedWrites(session, callerArn, { ...facts, place }))) ?? [];
+    Object.assign(facts, await attempt(readDeniedWrites(session, callerArn, { ...facts, place })));
   }
 }
 
@@ -51,6 +53,21 @@ async function fillInAroundRole(facts: AwsFacts, session: AwsSession, place: Pla
   if (stack) facts.stack = stack;
   Object.assign(facts, await attempt(readNodeRoles(session, hints, place, stack), problems));
   if (isOurs) Object.assign(facts, await attempt(readLeftovers(session, hints.clusterName, role.name), problems));
+}
+
+/** No failure stops a plan: policies printed by earlier releases lack this read, and a VPC may have no way to SQS. */
+async function readQueues(session: AwsSession, hints: AwsHints): Promise<AwsFacts['queues']> {
+  const queues: NonNullable<AwsFacts['queues']> = {};
+  for (const name of new Set([hints.interruptionQueue, hints.targetQueue])) {
+    if (!name) continue;
+    try {
+      queues[name] = { exists: await session.queues.exists(name) };
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      queues[name] = { unknown: error.details.cause };
+    }
+  }
+  return queues;
 }
 
 /** The role's policies and the stack, by file name, in the forms that the AWS CLI takes back. */

@@ -53,6 +53,7 @@ export async function openAccount({
 
   return {
     aws,
+    cloud: sandbox.cloud,
     control,
     role,
     observe,

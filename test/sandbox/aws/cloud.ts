@@ -5,8 +5,10 @@ import { arnOf } from './account.ts';
 import { AwsError } from './aws-error.ts';
 import type { Eks } from './eks.ts';
 import type { Caller } from './iam.ts';
+import type { Moto } from './moto.ts';
 import { type AccessRequest, type Context, tagContext } from './policy.ts';
 import { tagParams } from './query.ts';
+import { queueUrlsFrom } from './sqs.ts';
 import type { World } from './world.ts';
 
 /** The resources that each call of a launch creates, and those that it only uses. */
@@ -47,7 +49,7 @@ export function rightsToLaunch(
   ]);
 }
 
-export function createCloud(world: World, eks: Eks): Cloud {
+export function createCloud(world: World & { moto: Moto }, eks: Eks): Cloud {
   const { account, iam, log } = world;
   const running = new Map<string, Instance>();
   const listeners: (() => void)[] = [];
@@ -164,6 +166,7 @@ export function createCloud(world: World, eks: Eks): Cloud {
       await iam.call(caller, 'AddRoleToInstanceProfile', { InstanceProfileName, RoleName });
     },
 
+    hasQueue: async (name) => (await queueUrlsFrom(world, world.moto, name)).some((url) => url.endsWith(`/${name}`)),
     instances: () => [...running.values()],
     addUnattended(instances) {
       for (const instance of instances) running.set(instance.id, { ...instance, unattended: true });

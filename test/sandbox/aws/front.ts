@@ -11,6 +11,7 @@ import type { HttpRequest, Moto } from './moto.ts';
 import { tagContext } from './policy.ts';
 import { jsonReply, type Params, queryError, type Reply, tagsIn } from './query.ts';
 import { callSimulator, SIMULATE } from './simulator.ts';
+import { listQueues } from './sqs.ts';
 import { callSts } from './sts.ts';
 import type { World } from './world.ts';
 
@@ -70,6 +71,7 @@ async function callAws(services: Services, service: string, caller: Caller, requ
   if (service === 'iam') return callIam(world, caller, action, params);
   if (service === 'sts') return callSts(world, caller, action, params);
   if (service === 'cloudformation') return cloudFormation.call(caller, action, params);
+  if (action === 'ListQueues') return listQueues(world, services.moto, caller, request.body);
   const direct = services.direct?.[service];
   return direct ? direct(caller, action, request) : callMoto(services, { service, action, caller }, request);
 }

@@ -44,10 +44,11 @@ export async function startAws({ dir, partition, region, clusterName, ...cluster
   const faults = noFaults();
   const log = new CallLog();
   const iam = new Iam({ moto, account, faults, log });
-  const world = { account, faults, log, iam, callers: new Callers({ account, faults, iam }) };
+  const callers = new Callers({ account, faults, iam });
+  const world = { account, faults, log, iam, callers, queueUrls: new Set<string>() };
   const eks = new Eks(world, cluster);
   const cloudFormation = new CloudFormation(world);
-  const cloud = createCloud(world, eks);
+  const cloud = createCloud({ ...world, moto }, eks);
   const services = { world, moto, eks, cloudFormation, control: createControl({ world, cloudFormation, cloud }) };
   const front = createFront(services);
   await once(front.listen(0, '127.0.0.1'), 'listening');

@@ -85,9 +85,10 @@ function concerns(statement: Statement, { action, resource }: AccessRequest): bo
 const statementsFor = (documents: PolicyDocument[], request: AccessRequest): Statement[] =>
   documents.flatMap(({ Statement }) => listOf(Statement)).filter((statement) => concerns(statement, request));
 
-/** The keys that the decision on a request depends on. */
-export function conditionKeysFor(documents: PolicyDocument[], request: AccessRequest): string[] {
-  const blocks = statementsFor(documents, request).flatMap(({ Condition = {} }) => Object.values(Condition));
+/** The keys that any statement asks about. IAM's simulator may name them all, whatever the action. */
+export function conditionKeysOf(documents: PolicyDocument[]): string[] {
+  const statements = documents.flatMap(({ Statement }) => listOf(Statement));
+  const blocks = statements.flatMap(({ Condition = {} }) => Object.values(Condition));
   return [...new Set(blocks.flatMap(Object.keys))];
 }
 

@@ -2,7 +2,7 @@
 import { nameInArn } from './account.ts';
 import { AwsError } from './aws-error.ts';
 import type { Caller } from './iam.ts';
-import { type Context, conditionKeysFor, evaluate } from './policy.ts';
+import { type Context, conditionKeysOf, evaluate } from './policy.ts';
 import { pageOf, type Params, queryReply, type Reply, stringsIn } from './query.ts';
 import type { World } from './world.ts';
 
@@ -36,7 +36,7 @@ function simulate({ callers, faults }: World, params: Params): object {
         EvalActionName: action,
         EvalResourceName: resource,
         EvalDecision: barred ? 'explicitDeny' : evaluate(documents, { action, resource, context }),
-        MissingContextValues: conditionKeysFor(documents, { action, resource }).filter((key) => !(key in context)),
+        MissingContextValues: conditionKeysOf(documents).filter((key) => !(key in context)),
         OrganizationsDecisionDetail: { AllowedByOrganizations: !barred },
       };
     }),

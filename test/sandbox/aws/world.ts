@@ -11,4 +11,6 @@ export interface World {
   log: CallLog;
   iam: Iam;
   callers: Callers;
+  /** Of the queues that templates made. */
+  queueUrls: Set<string>;
 }

@@ -38,7 +38,10 @@ async function refuseKubeletAnnotation({ api }: Process): Promise<void> {
 
 /** Throws whatever makes this release exit at start. */
 export async function checkStart(process: Process, traits: Traits): Promise<void> {
-  const { cloud, roleArn } = process.setup;
+  const { cloud, roleArn, env } = process.setup;
+  if (traits.requiresQueue && env.INTERRUPTION_QUEUE && !(await cloud.hasQueue(env.INTERRUPTION_QUEUE))) {
+    throw new Error('fetching queue url, AWS.SimpleQueueService.NonExistentQueue: The specified queue does not exist');
+  }
   await requireCrds(process, traits);
   if (traits.refusesKubeletAnnotation) await refuseKubeletAnnotation(process);
   await cloud.authorize(roleArn, 'ec2:DescribeInstanceTypes', '*').catch((error: unknown) => {

@@ -200,6 +200,18 @@ describe('findings', () => {
     expect(findings.at(-1).message).toContain(`would remove KarpenterNodeInstanceProfile (${PROFILE})`);
   });
 
+  test('a template that takes any other policy from the node role asks first', () => {
+    const poorer = edited('1.0.14', (all) => all.KarpenterNodeRole.Properties.ManagedPolicyArns.shift());
+    const [from, hops] = [{ version: '0.36.2' }, [{ version: '1.0.14', template: poorer }]];
+    expect(planAws({ facts: factsOf(template('0.36.2')), from, hops, managedBy: 'Operator' }).findings).toMatchObject([
+      {
+        code: 'RoleLosesRights',
+        severity: 'Risk',
+        message: expect.stringMatching(/take Amazon\w+ from KarpenterNodeRole/),
+      },
+    ]);
+  });
+
   test('a template that cannot be used blocks, and leaves every hop in the plan', () => {
     const hops = [{ version: '1.0.14', template: '<html>' }];
     const input = { facts: factsOf(template('0.36.2')), from: { version: '0.36.2' }, hops, managedBy: 'Operator' };

@@ -45,7 +45,17 @@ export const stackCustomised = findingKind(
 export const rightsDenied = findingKind(
   'RightsDenied',
   'Risk',
-  "A Deny or a permissions boundary on Karpenter's role refuses a right that the release needs. No Allow can mend that.",
+  "A Deny or a permissions boundary on Karpenter's role refuses a right that the release needs. No Allow overrides that.",
+);
+export const rolesLoseRights = findingKind(
+  'RoleLosesRights',
+  'Risk',
+  "The target's template takes a policy from a role of the stack, such as the role that running nodes use.",
+);
+export const accessUnproven = findingKind(
+  'AWSAccessUnproven',
+  'Warning',
+  "IAM's simulator refused one of the operator's writes, but lacked condition keys that the real request may have.",
 );
 export const rightsMissing = findingKind(
   'RightsMissing',

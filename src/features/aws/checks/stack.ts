@@ -1,14 +1,15 @@
 import { counted, type Finding } from '../../../api/finding.ts';
 import { STOCK_TEMPLATE_TAG } from '../../../karpenter/iam/names.ts';
 import { actionsBeyond } from '../../../karpenter/iam/needs.ts';
-import type { Statement } from '../../../karpenter/iam/policy.ts';
+import { rolePoliciesDropped, withoutKeptPolicies } from '../../../karpenter/iam/node-role.ts';
+import { nameOf, type Statement } from '../../../karpenter/iam/policy.ts';
 import { policiesOf, type StackScope } from '../../../karpenter/iam/render.ts';
 import { changesBetween, remedyForStuck, stackState } from '../../../karpenter/iam/stack-changes.ts';
 import { STOCK_TEMPLATES } from '../../../karpenter/iam/stock-templates.ts';
 import { fingerprintOf, parseTemplate, type Template } from '../../../karpenter/iam/template.ts';
 import { sameJson } from '../../../lib/json.ts';
 import type { AwsFacts, StackFacts } from '../../../observe/aws/facts.ts';
-import { stackBusy, stackCustomised, stackNotUpdatable, stackOfAnotherCluster } from './codes.ts';
+import { rolesLoseRights, stackBusy, stackCustomised, stackNotUpdatable, stackOfAnotherCluster } from './codes.ts';
 import type { ReleaseNeeds } from './templates.ts';
 
 export const LEAVE_TO_OWNER = 'set spec.aws.managedBy to External and update the stack yourself';
@@ -63,7 +64,8 @@ export function recogniseStack(stack: StackFacts, facts: AwsFacts, releases: rea
       ...releases.map((release) => release.fingerprint),
       ...facts.leftovers.map((policy) => policy.tags[STOCK_TEMPLATE_TAG]),
     ];
-    return { ...stack, parsed, fingerprint, isStock: stock.includes(fingerprint) };
+    const isStock = [fingerprint, fingerprintOf(withoutKeptPolicies(parsed))].some((one) => stock.includes(one));
+    return { ...stack, parsed, fingerprint, isStock };
   } catch {
     return { ...stack, parsed: undefined, fingerprint: '', isStock: false };
   }
@@ -75,12 +77,26 @@ export function checkCustomised(stack: KnownStack, releases: readonly ReleaseNee
   if (!stack.parsed || !nearest) return [];
   const cause = stack.isStock
     ? editedPolicies(stack, [stack.parsed, ...releases.map((release) => release.template)], scope)
-    : editedTemplate(stack.parsed, nearest, scope);
+    : editedTemplate(withoutKeptPolicies(stack.parsed), nearest, scope);
   if (!cause) return [];
   return [
     stackCustomised.found({
       message: `CloudFormation stack ${stack.name} ${cause}. The update would discard those edits.`,
       remedy: `Move the edits out of the stack, such as into a policy of their own, or ${LEAVE_TO_OWNER}.`,
+    }),
+  ];
+}
+
+/** What an edited stack loses is asked about as StackCustomised. */
+export function checkRoleRights(stack: KnownStack, next: Template, version: string, scope: StackScope): Finding[] {
+  const dropped = stack.parsed && stack.isStock ? rolePoliciesDropped(stack.parsed, next, scope) : [];
+  if (dropped.length === 0) return [];
+  const losses = dropped.map(({ logicalId, policy }) => `${nameOf(policy)} from ${logicalId}`);
+  return [
+    rolesLoseRights.found({
+      hop: version,
+      message: `Updating CloudFormation stack ${stack.name} to the template of ${version} would take ${losses.join(', ')}. Running nodes, and pods that use their role, would lose those rights at once.`,
+      remedy: `If anything needs them, grant them in a policy of your own first, or ${LEAVE_TO_OWNER}.`,
     }),
   ];
 }

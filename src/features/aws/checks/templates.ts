@@ -1,8 +1,9 @@
 import type { Finding } from '../../../api/finding.ts';
 import { messageOf } from '../../../api/problem.ts';
 import { actionsBeyond, neededStatements, type Installation } from '../../../karpenter/iam/needs.ts';
+import { templateForUpdate } from '../../../karpenter/iam/node-role.ts';
 import type { Statement } from '../../../karpenter/iam/policy.ts';
-import { changesBetween, type StackChange } from '../../../karpenter/iam/stack-changes.ts';
+import { describeUpdate, type StackChange } from '../../../karpenter/iam/stack-changes.ts';
 import { fingerprintOf, parseTemplate, type Template } from '../../../karpenter/iam/template.ts';
 import { sourceUnavailable } from '../../findings.ts';
 
@@ -52,5 +53,6 @@ export function rightsBetween(fromTemplate: string, toTemplate: string): RightsC
 
 export function stackChangesBetween(fromTemplate: string, toTemplate: string): StackChange[] {
   const scope = { place: ANY_CLUSTER.place, parameters: { ClusterName: ANY_CLUSTER.clusterName } };
-  return changesBetween(parseTemplate(fromTemplate), parseTemplate(toTemplate), scope);
+  const from = parseTemplate(fromTemplate);
+  return describeUpdate(from, templateForUpdate(from, toTemplate, scope), scope);
 }

@@ -28,7 +28,7 @@ export function planHop(role: RoleForecast, hop: Hop, tags: Record<string, strin
   return {
     rightsAdded: actionsBeyond(release.needed, role.statements, role.on.place),
     rightsRemoved: actionsBeyond(earlier.needed ?? [], release.needed, role.on.place),
-    ...(tags ? grant(role, hop, tags) : askOwner(role, release)),
+    ...(tags ? grant(role, hop, tags) : askOwner(role, hop)),
   };
 }
 
@@ -67,17 +67,19 @@ function checkRefusals(role: RoleForecast, { version, needed }: ReleaseNeeds): F
 }
 
 /** The step is planned even when nothing is missing, since the owner may change the role before the hop starts. */
-function askOwner(role: RoleForecast, { version, needed }: ReleaseNeeds): Grant {
+function askOwner(role: RoleForecast, { earlier, release: { version, needed } }: Hop): Grant {
+  const running = { version: earlier.version, rights: rightsHeld(role, earlier.needed ?? []).filter(isEssential) };
   const rights = rightsOf(needed).filter(isEssential);
   const lacking = actionsOf([...notAllowed(rights, role.statements, role.on.place), ...refusals(role, rights)]);
   role.held = [...role.held, { statements: needed }];
   const awaitPropagation = lacking.length > 0 && remembersRefusals(version);
-  const attach = [awaitRights.plan(version, { ...role.on, version, rights, awaitPropagation })];
+  const attach = [awaitRights.plan(version, { ...role.on, version, rights, running, awaitPropagation })];
   if (lacking.length === 0) return { attach, findings: [] };
   const finding = rightsMissing.found({
     hop: version,
     message: `IAM role ${role.on.role} lacks, in whole or in part, ${counted('action', lacking)} that Karpenter ${version} needs.`,
-    remedy: 'When the run waits, `karpenter-upgrade status --changes` prints the policy to add.',
+    remedy:
+      'When the run waits, `karpenter-upgrade status --changes` prints the policy to add. Keep the present policies until the run ends.',
   });
   return { attach, findings: [finding] };
 }

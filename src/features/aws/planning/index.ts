@@ -1,4 +1,5 @@
 import type { Finding } from '../../../api/finding.ts';
+import { queueOfHop } from '../../../karpenter/iam/needs.ts';
 import type { RegisteredStep } from '../../catalogue.ts';
 import { attachTemporaryPolicy } from '../attach-policies.ts';
 import { checkBinding, checkReads } from '../checks/access.ts';
@@ -18,7 +19,9 @@ export function planAws(input: AwsPlanInput): AwsPlan {
   if (!place || !role || blockers.length > 0) return blocked(input, blockers);
 
   const installation = { place, clusterName: hints.clusterName, queue: hints.interruptionQueue, nodeRoleArns };
-  const read = input.hops.map(({ version, template }) => readRelease(version, template, installation));
+  const read = input.hops.map(({ version, template }, index) =>
+    readRelease(version, template, { ...installation, queue: queueOfHop(hints, index === input.hops.length - 1) }),
+  );
   const unreadable = read.filter((result) => 'code' in result);
   if (unreadable.length > 0) return blocked(input, unreadable);
   // An earlier release's template only adds detail, so the plan does without one that cannot be read.

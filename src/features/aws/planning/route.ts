@@ -1,4 +1,4 @@
-import type { Finding } from '../../../api/finding.ts';
+import { counted, type Finding } from '../../../api/finding.ts';
 import { STOCK_TEMPLATE_TAG } from '../../../karpenter/iam/names.ts';
 import { nameOf } from '../../../karpenter/iam/policy.ts';
 import { dispensable, rightsOf } from '../../../karpenter/iam/rights.ts';
@@ -6,7 +6,13 @@ import { minorOf } from '../../../karpenter/releases.ts';
 import type { AwsFacts } from '../../../observe/aws/facts.ts';
 import { awsAccessDenied } from '../../findings.ts';
 import type { RegisteredStep } from '../../catalogue.ts';
-import { awsSettingInvalid, roleNotFound, stackNotFound, temporaryPolicyKept } from '../checks/codes.ts';
+import {
+  accessUnproven,
+  awsSettingInvalid,
+  roleNotFound,
+  stackNotFound,
+  temporaryPolicyKept,
+} from '../checks/codes.ts';
 import { checkStackOwner, recogniseStack, type KnownStack } from '../checks/stack.ts';
 import type { ReleaseNeeds } from '../checks/templates.ts';
 import { removeTemporaryPolicies } from '../remove-temporary-policies.ts';
@@ -78,10 +84,24 @@ function tagsFor(stack: KnownStack | undefined): Record<string, string> {
 export const KINDS = [awsAccessDenied, awsSettingInvalid, roleNotFound, stackNotFound];
 
 /** Only the rights that the planned steps use count. */
-export function checkWrites({ deniedWrites }: AwsFacts, steps: readonly RegisteredStep[]): Finding[] {
+export function checkWrites(
+  { deniedWrites, doubtfulWrites = [] }: AwsFacts,
+  steps: readonly RegisteredStep[],
+): Finding[] {
   const services = new Set(steps.map((step) => (step.kind === updateStack.kind ? 'cloudformation' : 'iam')));
-  const lacking = deniedWrites.filter((action) => [...services].some((service) => action.startsWith(`${service}:`)));
-  if (lacking.length === 0) return [];
+  const isUsed = (action: string): boolean => [...services].some((service) => action.startsWith(`${service}:`));
+  const lacking = deniedWrites.filter(isUsed);
+  const doubtful = doubtfulWrites.filter(({ action }) => isUsed(action));
+  if (lacking.length + doubtful.length === 0) return [];
+  if (lacking.length === 0) {
+    const keys = [...new Set(doubtful.flatMap(({ missingKeys }) => missingKeys))];
+    return [
+      accessUnproven.found({
+        message: `IAM's simulator refuses the operator's own role ${doubtful.map(({ action }) => action).join(', ')}, but had no value for ${counted('condition key', keys)}. If the real calls are refused too, the run stops at that step.`,
+        remedy: "Compare the role's policies with the one that `karpenter-upgrade iam-policy` prints.",
+      }),
+    ];
+  }
   return [
     awsAccessDenied.found({
       message: `The operator's own AWS role may not call ${lacking.join(', ')}, which this run needs.`,
@@ -113,7 +133,7 @@ export function planCleanup(
   const finding = temporaryPolicyKept.found({
     hop: version,
     message: `${kept.map(nameOf).join(', ')} will stay attached to IAM role ${role.on.role}: ${why}.`,
-    remedy: 'Keep it, or grant the same rights in a policy of your own; the next run then removes it.',
+    remedy: `Keep it, or grant the same rights in a policy of your own, which \`karpenter-upgrade iam-policy --controller --to ${version}\` prints. The next run then removes it.`,
   });
   return { findings: [finding], steps };
 }

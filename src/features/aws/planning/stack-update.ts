@@ -1,14 +1,15 @@
 import type { Finding } from '../../../api/finding.ts';
+import { templateForUpdate } from '../../../karpenter/iam/node-role.ts';
 import { nameOf, POLICY_SIZE_LIMIT, policySize } from '../../../karpenter/iam/policy.ts';
 import { policiesOf, type StackScope, type TemplatePolicy } from '../../../karpenter/iam/render.ts';
 import { dispensable, lostBetween, rightsOf, statementsIn, type HeldPolicy } from '../../../karpenter/iam/rights.ts';
-import { changesBetween, destroys, type StackChange } from '../../../karpenter/iam/stack-changes.ts';
+import { describeUpdate, destroys, type StackChange } from '../../../karpenter/iam/stack-changes.ts';
 import type { AwsFacts } from '../../../observe/aws/facts.ts';
 import type { RegisteredStep } from '../../catalogue.ts';
 import { attachStackPolicies, attachTemporaryPolicy } from '../attach-policies.ts';
 import { stackNotUpdatable, stackPolicyTooLarge } from '../checks/codes.ts';
 import { checkInUse, type Loss } from '../checks/in-use.ts';
-import { checkCustomised, checkStackState, LEAVE_TO_OWNER, type KnownStack } from '../checks/stack.ts';
+import { checkCustomised, checkRoleRights, checkStackState, LEAVE_TO_OWNER, type KnownStack } from '../checks/stack.ts';
 import type { ReleaseNeeds } from '../checks/templates.ts';
 import { removeTemporaryPolicies } from '../remove-temporary-policies.ts';
 import { updateStack } from '../update-stack.ts';
@@ -42,12 +43,13 @@ export function planStackUpdate(role: RoleForecast, update: StackUpdate): StackP
   // A role that gets all that it needs from elsewhere is not given the stack's policies.
   const isWanted = role.temporary.length > 0 || stack.policies.some(({ arn }) => role.attachedArns.includes(arn));
   const wanted = isWanted ? policies : [];
-  if (stack.fingerprint === target.fingerprint) {
+  const next = templateForUpdate(stack.parsed, target.text, scope);
+  if (stack.fingerprint === next.fingerprint) {
     return { findings: checkStackState(stack), steps: attachMissing(role, wanted, target), changes: [] };
   }
   const oversized = policies.find(({ statements }) => policySize(statements) > POLICY_SIZE_LIMIT);
   if (oversized) return { findings: [tooLargeFinding(update, oversized)], steps: [], changes: [] };
-  const changes = changesBetween(stack.parsed, target.template, scope);
+  const changes = describeUpdate(stack.parsed, next, scope);
   const losses = changes.filter(destroys).flatMap((change): Loss[] => {
     const resource = stack.resources.find(({ logicalId }) => logicalId === change.logicalId);
     return resource ? [{ ...change, physicalId: resource.physicalId }] : [];
@@ -56,6 +58,7 @@ export function planStackUpdate(role: RoleForecast, update: StackUpdate): StackP
     findings: [
       ...checkStackState(stack),
       ...checkCustomised(stack, update.releases, scope),
+      ...checkRoleRights(stack, next.template, target.version, scope),
       ...checkInUse(losses, { ...facts, stack }, { from: update.fromVersion, to: target.version }),
     ],
     steps: [...stepsOfUpdate(role, update, losses, wanted), ...attachMissing(role, wanted, target)],

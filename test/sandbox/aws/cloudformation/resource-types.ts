@@ -182,6 +182,7 @@ function recorded(
 
 const SET_ATTRIBUTES = ['GetQueueAttributes', 'SetQueueAttributes'];
 const PUT_RULE = ['DescribeRule', 'PutRule', 'PutTargets'];
+const queueCalls = recorded('sqs', { create: ['CreateQueue'], update: SET_ATTRIBUTES, remove: ['DeleteQueue'] });
 
 const RESOURCE_TYPES: Record<string, ResourceType> = {
   'AWS::IAM::ManagedPolicy': managedPolicy,
@@ -194,7 +195,14 @@ const RESOURCE_TYPES: Record<string, ResourceType> = {
       arn: arnOf(account, 'sqs', name),
       physicalId: `https://sqs.${account.region}.${urlSuffixOf(account)}/${account.id}/${name}`,
     }),
-    ...recorded('sqs', { create: ['CreateQueue'], update: SET_ATTRIBUTES, remove: ['DeleteQueue'] }),
+    async put(hands, resource, earlier) {
+      await queueCalls.put(hands, resource, earlier);
+      hands.world.queueUrls.add(resource.physicalId);
+    },
+    async remove(hands, resource) {
+      await queueCalls.remove(hands, resource);
+      hands.world.queueUrls.delete(resource.physicalId);
+    },
   },
   'AWS::SQS::QueuePolicy': {
     replacedBy: [],

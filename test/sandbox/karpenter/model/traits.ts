@@ -12,6 +12,7 @@ const RANGES = {
   settingsConfigMap: '<0.33',
   settingsEnvironment: '>=0.32',
   releasesLease: '>=0.34',
+  requiresQueue: '>=0.33 <1.4',
   refusesKubeletAnnotation: '>=1.1 <1.6',
   readyWhenSynced: '>=0.26 <0.33.6 || ~0.34.0 <0.34.7 || ~0.35.0 <0.35.6 || ~0.36.0 <0.36.3 || 0.37.0 || >=1.1',
 
