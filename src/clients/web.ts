@@ -1,5 +1,6 @@
 import http from 'node:http';
 import https from 'node:https';
+import redirects from 'follow-redirects';
 
 const MAX_REDIRECTS = 5;
 const MAX_BODY_MIB = 4;
@@ -29,40 +30,46 @@ export function isRefusal(error: unknown): boolean {
   return error instanceof BadAnswer && error.isFinal;
 }
 
-/** One request to a server outside the cluster. It honours HTTPS_PROXY, HTTP_PROXY and NO_PROXY. */
-export async function send(url: URL, { json, ca, timeoutMs, signal }: WebOptions): Promise<Buffer> {
-  const { ProxyAgent } = await import('proxy-agent');
-  // The agent's CA serves for an HTTPS proxy, and the request's for the server behind it.
-  const agent = new ProxyAgent(ca ? { ca } : {});
+/** Every connection that this process opens comes from these, which honour HTTPS_PROXY, HTTP_PROXY and NO_PROXY. */
+export function createAgents(options: https.AgentOptions): { http: http.Agent; https: https.Agent } {
+  const settings = { ...options, proxyEnv: process.env };
+  return { http: new http.Agent(settings), https: new https.Agent(settings) };
+}
+
+/** One request to a server outside the cluster. */
+export async function send(url: URL, { timeoutMs, signal, ...options }: WebOptions): Promise<Buffer> {
   const deadline = AbortSignal.timeout(timeoutMs);
-  const options = { agent, ca, signal: AbortSignal.any(signal ? [deadline, signal] : [deadline]) };
   try {
-    return await bodyOf(json === undefined ? await get(url, options, MAX_REDIRECTS) : await post(url, options, json));
+    return await bodyOf(await request(url, options, AbortSignal.any([deadline, signal ?? deadline])));
   } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ERR_FR_TOO_MANY_REDIRECTS') {
+      throw new BadAnswer(
+        'ELOOP',
+        `the server answered with a redirect, such as 302, more than ${MAX_REDIRECTS} times`,
+        true,
+      );
+    }
     throw deadline.aborted ? new BadAnswer('ETIMEDOUT', `no full answer came in ${timeoutMs / 1000} s`, false) : error;
-  } finally {
-    agent.destroy();
   }
 }
 
-async function get(url: URL, options: https.RequestOptions, redirectsLeft: number): Promise<http.IncomingMessage> {
-  const response = await exchange(url, options);
-  const { statusCode = 0, headers } = response;
-  if (statusCode < 300 || statusCode >= 400 || !headers.location || redirectsLeft === 0) return response;
-  response.destroy();
-  return get(new URL(headers.location, url), options, redirectsLeft - 1);
-}
-
-function post(url: URL, options: https.RequestOptions, json: unknown): Promise<http.IncomingMessage> {
-  const headers = { 'content-type': 'application/json' };
-  return exchange(url, { ...options, method: 'POST', headers }, JSON.stringify(json));
-}
-
-function exchange(url: URL, options: https.RequestOptions, body?: string): Promise<http.IncomingMessage> {
+function request(
+  url: URL,
+  { json, ca }: Pick<WebOptions, 'json' | 'ca'>,
+  signal: AbortSignal,
+): Promise<http.IncomingMessage> {
+  const post = { method: 'POST', headers: { 'content-type': 'application/json' }, followRedirects: false };
+  const options = {
+    agents: createAgents({ ca }),
+    signal,
+    maxRedirects: MAX_REDIRECTS,
+    ...(json !== undefined && post),
+  };
   return new Promise((resolve, reject) => {
-    (url.protocol === 'http:' ? http : https).request(url, options, resolve).on('error', reject).end(body);
+    const protocol = url.protocol === 'http:' ? redirects.http : redirects.https;
+    protocol.request(url, options, resolve).on('error', reject).end(JSON.stringify(json));
     // A request that still waits for its proxy's answer does not report an abort.
-    options.signal?.addEventListener('abort', () => reject(new Error('the request was stopped')), { once: true });
+    signal.addEventListener('abort', () => reject(new Error('the request was stopped')), { once: true });
   });
 }
 

@@ -24,7 +24,7 @@ export interface DeployRequest {
   mark: RevisionMark;
 }
 
-// Helm gives no error codes, so its text is all there is to tell a passing fault from a lasting one.
+// Helm gives no error codes, so its text is all there is to tell a temporary fault from a lasting one.
 const PASSING_FAULT =
   /unreachable|connection (refused|reset|lost)|\bEOF\b|time(d)? ?out|deadline exceeded|too many requests|internal ?error|error on the server|unable to handle|unavailable|has been modified|cannot be fulfilled|already exists|another operation|etcdserver|GOAWAY|broken pipe|closed network|stream error|was killed|server API/i;
 

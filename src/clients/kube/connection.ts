@@ -4,6 +4,7 @@ import https from 'node:https';
 // The package's index would bring in its whole generated API.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { messageOf, Problem } from '../../api/problem.ts';
+import { createAgents } from '../web.ts';
 
 export interface KubeSettings {
   kubeconfig?: string;
@@ -31,7 +32,7 @@ export function connect(settings: KubeSettings): Connection {
   const { server, proxyUrl } = config.getCurrentCluster() ?? { server: '' };
   const transport = server.startsWith('http:') ? http : https;
   // client-node makes a new agent, and so a new TLS session, for each request. Only its credentials are used.
-  const agent = new transport.Agent({ keepAlive: true, maxSockets: 32, proxyEnv: process.env });
+  const agent = createAgents({ keepAlive: true, maxSockets: 32 })[transport === http ? 'http' : 'https'];
 
   const sendOnce: Connection['send'] = async ({ method, path, headers, body, signal }) => {
     const options: https.RequestOptions = { method, headers: { ...headers }, signal };
