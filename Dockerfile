@@ -30,6 +30,8 @@ COPY package.json LICENSE /app/
 COPY bin /app/bin
 COPY --from=bundle /source/dist /app/dist
 ENV PATH=/nodejs/bin:/usr/local/bin:/usr/bin:/bin HOME=/tmp
+# V8 sizes its young generation for a busy server, and the operator mostly waits.
+ENV NODE_OPTIONS=--max-semi-space-size=1
 USER 65532:65532
 EXPOSE 8080 8081
 ENTRYPOINT ["node", "/app/bin/karpenter-upgrade.js"]

@@ -3,10 +3,9 @@ import { Refusal } from '../api/problem.ts';
 import { API_VERSION, KIND, UPGRADES, type KarpenterUpgrade } from '../api/resource.ts';
 import { specSchema } from '../api/spec.ts';
 import type { Clients } from '../clients/index.ts';
-import { leastMergePatch } from '../clients/kube/merge-patch.ts';
 import { changedKeys } from '../karpenter/values/merge.ts';
 import { refuseDeepValues } from '../karpenter/values/tree.ts';
-import { sameJson, type JsonObject } from '../lib/json.ts';
+import { mergePatchBetween, sameJson, type JsonObject } from '../lib/json.ts';
 import { addNamespaceOption, reachCluster, serverOf } from './cluster-options.ts';
 import { confirm } from './confirm.ts';
 import { suggesterOf, wayToStart } from './invocation.ts';
@@ -98,7 +97,7 @@ function readyToRun(spec: JsonObject): JsonObject {
 /** False when there is nothing to do. */
 async function begin(clients: Clients, intent: Intent, options: StartOptions, command: Command): Promise<boolean> {
   const { name, spec, existing } = intent;
-  if (existing) refuseIfOwned(existing, { spec: leastMergePatch(writtenSpecOf(existing), spec) });
+  if (existing) refuseIfOwned(existing, { spec: mergePatchBetween(writtenSpecOf(existing), spec) });
   // A resource that is there may be heading elsewhere, so it is given the target even when that is met.
   if (options.plan && !(await showPlan(clients, spec, command)) && !existing) return false;
 

@@ -6,6 +6,9 @@ import { startOperator, startSandbox, type ControlPlane, type Sandbox } from '..
 import { untilQuiet } from './probes/processes.ts';
 import { secondsCovered, type Span } from './probes/spans.ts';
 
+/** As the Dockerfile sets them. */
+const IMAGE_NODE_OPTIONS = '--max-semi-space-size=1';
+
 export const UPGRADES = '/apis/karpenter-upgrade.dev/v1alpha1/karpenterupgrades';
 
 export type Operator = Awaited<ReturnType<typeof startOperator>>;
@@ -51,7 +54,7 @@ export async function withOperator<T>(
   env: Record<string, string>,
   use: (operator: Operator) => Promise<T>,
 ): Promise<T> {
-  const operator = await startOperator(sandbox, { env });
+  const operator = await startOperator(sandbox, { env: { NODE_OPTIONS: IMAGE_NODE_OPTIONS, ...env } });
   try {
     await sandbox.waitFor('the operator to lead', () => operator.logs().includes('"Leading"'));
     await untilQuiet(daemonOf(sandbox));

@@ -3,7 +3,6 @@ import { z } from 'zod';
 import { Refusal } from '../../api/problem.ts';
 import { karpenterUpgradeSchema, KIND, UPGRADES } from '../../api/resource.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
-import { leastMergePatch } from '../../clients/kube/merge-patch.ts';
 import type { ObjectRef } from '../../clients/kube/resources.ts';
 import { jsonObject } from '../../clients/kube/schemas.ts';
 import { isConvertible } from '../../karpenter/conversion/index.ts';
@@ -13,7 +12,7 @@ import { ALL_KINDS } from '../../karpenter/names.ts';
 import { labelOfOwner, ownerOf } from '../../karpenter/ownership.ts';
 import { classSettingsOf } from '../../karpenter/values/index.ts';
 import { changedKeys } from '../../karpenter/values/merge.ts';
-import type { JsonObject } from '../../lib/json.ts';
+import { mergePatchBetween, type JsonObject } from '../../lib/json.ts';
 import { crdOf, readCrds } from '../../observe/crds.ts';
 import { configObjectSchema } from '../../observe/objects.ts';
 import { confirm } from '../confirm.ts';
@@ -110,7 +109,7 @@ async function judge(kube: KubeClient, object: JsonObject, { overwrite }: Restor
   const owner = ownerOf(live.raw);
   if (owner)
     return { label, action: 'refuse', why: `it belongs to ${labelOfOwner(owner)}; change ${difference} there` };
-  const patch = { metadata: { uid: live.metadata.uid }, spec: leastMergePatch(live.spec, spec) };
+  const patch = { metadata: { uid: live.metadata.uid }, spec: mergePatchBetween(live.spec, spec) };
   return {
     label,
     action: 'overwrite',

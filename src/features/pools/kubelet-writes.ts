@@ -1,5 +1,4 @@
 import type { KubeClient } from '../../clients/kube/client.ts';
-import { mergePatchBetween } from '../../clients/kube/merge-patch.ts';
 import { KUBELET_ANNOTATION, REFERENCE_ANNOTATION, type KubeletMove } from '../../karpenter/conversion/index.ts';
 import { specWithKubelet, SPLIT_FROM } from '../../karpenter/conversion/kubelet-move.ts';
 import { metadataOf, withoutAnnotations } from '../../karpenter/conversion/metadata.ts';
@@ -8,7 +7,7 @@ import { NODE_CLASS, NODE_POOL } from '../../karpenter/names.ts';
 import { ownerOfConfig, type ManagedBy, type Owner } from '../../karpenter/ownership.ts';
 import { mergeValues } from '../../karpenter/values/index.ts';
 import { mendedVersionMarks, versionMarksSchema } from '../../karpenter/version-marks.ts';
-import type { JsonObject } from '../../lib/json.ts';
+import { mergePatchBetween, type JsonObject } from '../../lib/json.ts';
 import { typeAt } from '../../observe/crds.ts';
 import type { ConfigObject } from '../../observe/objects.ts';
 import { findAppliedAsBeta, writesDue, type Write } from '../handoff/pool-change.ts';

@@ -1,7 +1,7 @@
 import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
+import { UBUNTU_UNPINNED } from './classes.ts';
 import { AWS_GROUP, textAt } from './names.ts';
-import type { Notes } from './notes.ts';
-import { UBUNTU_UNPINNED } from './v1-class.ts';
+import type { Notes } from './types.ts';
 
 const BETA_POOL_FIELDS = [
   ['spec', 'template', 'spec', 'kubelet'],

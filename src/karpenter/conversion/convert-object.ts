@@ -2,9 +2,7 @@ import type { JsonObject } from '../../lib/json.ts';
 import { isAutoModePool } from '../auto-mode.ts';
 import { unfenced } from '../fence.ts';
 import { checkV1Class, mendV1Pool } from './already-v1.ts';
-import { settleBetaClass } from './beta-class.ts';
-import { settleBetaPool } from './beta-pool.ts';
-import type { Draft } from './draft.ts';
+import { betaClassToV1, nodeTemplateToBeta, settleBetaClass } from './classes.ts';
 import { annotatedKubelet, UNREADABLE_KUBELET } from './kubelet-move.ts';
 import { cleanMetadata, derivedMetadata, withoutAnnotations } from './metadata.ts';
 import {
@@ -16,22 +14,20 @@ import {
   KUBELET_ANNOTATION,
   nameOf,
 } from './names.ts';
-import { nodeTemplateToBeta } from './node-template.ts';
-import type { Notes } from './notes.ts';
-import type { ConvertOptions } from './options.ts';
 import { inspectOtherKind } from './other-kinds.ts';
-import { provisionerToBeta } from './provisioner.ts';
-import { PATCH_HINT, readSpec, withoutNulls } from './read-spec.ts';
+import { betaPoolToV1, provisionerToBeta, settleBetaPool } from './pools.ts';
 import {
   betaClassSchema,
   betaPoolSchema,
   nodeTemplateSchema,
+  PATCH_HINT,
   provisionerSchema,
+  readSpec,
+  withoutNulls,
   type BetaClassSpec,
   type BetaPoolSpec,
 } from './schemas.ts';
-import { betaClassToV1 } from './v1-class.ts';
-import { betaPoolToV1 } from './v1-pool.ts';
+import type { ConvertOptions, Draft, Notes } from './types.ts';
 
 export interface Job {
   input: JsonObject;

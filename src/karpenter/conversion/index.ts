@@ -1,20 +1,18 @@
 import { Refusal } from '../../api/problem.ts';
 import type { JsonObject } from '../../lib/json.ts';
 import { convertObject, isConvertible } from './convert-object.ts';
-import type { Draft } from './draft.ts';
 import { provisionerPath } from './moved-fields.ts';
 import { classNameOf, nameOf, textAt } from './names.ts';
-import type { Notes } from './notes.ts';
-import type { ConvertOptions, Path } from './options.ts';
 import { placeKubelets } from './place-kubelets.ts';
-import { DECIDING_VARIABLE } from './read-spec.ts';
+import { DECIDING_VARIABLE } from './schemas.ts';
+import type { ConvertOptions, Draft, Notes, Path } from './types.ts';
 import { Variables } from './variables.ts';
 
 export { isConvertible } from './convert-object.ts';
 export { planKubeletMove, type KubeletMove } from './kubelet-move.ts';
 export { carriedField, convertedPath, MOVED_FIELDS, POOL_KUBELET_PATHS } from './moved-fields.ts';
 export { KUBELET_ANNOTATION, REFERENCE_ANNOTATION, UBUNTU_ANNOTATION } from './names.ts';
-export type { ConvertOptions } from './options.ts';
+export type { ConvertOptions } from './types.ts';
 
 export interface Conversion {
   /** In the order of the input; a new class follows the object that it is made from. */

@@ -2,8 +2,7 @@ import { Refusal } from '../../api/problem.ts';
 import { canonicalJson, isObject, sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
 import { derivedMetadata, withAnnotations } from './metadata.ts';
 import { annotationOf, classNameOf, freeName, KUBELET_ANNOTATION, nameOf } from './names.ts';
-import { withoutNulls } from './read-spec.ts';
-import { kubeletSchema } from './schemas.ts';
+import { kubeletSchema, withoutNulls } from './schemas.ts';
 
 /** A copy of a class names its original and its pools, so that a move that was cut short ends as it began. */
 export const SPLIT_FROM = 'karpenter-upgrade.dev/split-from';

@@ -1,4 +1,4 @@
-import type { Path } from './options.ts';
+import type { Path } from './types.ts';
 
 function pathOf(text: string): Path {
   return ['spec', ...text.split('.')];

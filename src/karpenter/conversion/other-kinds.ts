@@ -1,8 +1,7 @@
 import { isObject, type JsonObject } from '../../lib/json.ts';
 import { DO_NOT_DISRUPT, POOL_LABEL, PROVISIONER_LABEL } from '../names.ts';
 import { DISRUPTED_TAINT, DO_NOT_CONSOLIDATE, DO_NOT_EVICT, OLD_DISRUPTION_TAINT } from '../retired-keys.ts';
-import type { Notes } from './notes.ts';
-import type { ConvertOptions, Path } from './options.ts';
+import type { ConvertOptions, Notes, Path } from './types.ts';
 
 interface Retired {
   from: '0.32' | '1.0';

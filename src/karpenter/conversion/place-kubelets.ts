@@ -1,9 +1,8 @@
 import { sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
-import type { Draft } from './draft.ts';
 import { groupByKubelet, kubeletOf, specWithKubelet, type ClassUser, type KubeletGroup } from './kubelet-move.ts';
 import { derivedMetadata } from './metadata.ts';
 import { classNameOf, nameOf } from './names.ts';
-import type { ConvertOptions } from './options.ts';
+import type { ConvertOptions, Draft } from './types.ts';
 
 interface User extends ClassUser {
   pool: Draft;

@@ -1,6 +1,7 @@
 import { isObject, sameJson, valueAt } from '../json.ts';
+import type { MatchOptions, Move } from './members.ts';
 import { lineOf, newBudget, readYaml, soleDocument, type YamlDocument } from './read.ts';
-import { Splicer, type Move } from './splice.ts';
+import { Splicer } from './splice.ts';
 import { nextLine, walk, YamlError, type YamlNode, type YamlPath } from './syntax.ts';
 
 export type YamlEdit =
@@ -13,13 +14,10 @@ export type YamlEdit =
   /** Edits the YAML that the string at the path holds. */
   | { op: 'within'; path: YamlPath; edits: readonly YamlEdit[] };
 
-export interface RewriteOptions {
-  /** Keys whose name or value changed as they moved. Others are recognised without help. */
-  moves?: readonly Move[];
+export interface RewriteOptions extends MatchOptions {
   /** A comment whose key is gone goes to the end of the document, unless this returns true for its line. */
   dropComment?: (comment: string) => boolean;
-  /** New keys go before the others of their map, and not after them. */
-  addFirst?: boolean;
+
   /** The index in `readYaml(text)` of the document to change. Without it, only one may hold a value. */
   document?: number;
 }
@@ -27,26 +25,27 @@ export interface RewriteOptions {
 /** Applies the edits in order. A value that an edit changes is not changed where an alias repeats it. */
 export function editYaml(text: string, edits: readonly YamlEdit[], options: RewriteOptions = {}): string {
   return changeDocument(text, options, (document) => {
-    let { value } = document;
-    let moves: Move[] = [];
-    for (const edit of edits) {
-      const present = valueAt(value, edit.path);
-      if (edit.op === 'set') value = withValue(value, edit.path, edit.value);
-      else if (edit.op === 'within') {
-        const inner = editYaml(typeof present === 'string' ? present : '', edit.edits, {
-          dropComment: options.dropComment,
-        });
-        if (inner !== (present ?? '')) value = withValue(value, edit.path, inner);
-      } else if (present !== undefined) {
-        value = withValue(value, edit.path, undefined);
-        if (edit.op === 'remove') continue;
-        const to = edit.op === 'move' ? edit.to : [...edit.path.slice(0, -1), edit.to];
-        value = withValue(value, to, present);
-        moves = [...moves, { from: moves.find((move) => sameJson(move.to, edit.path))?.from ?? edit.path, to }];
-      }
-    }
+    const moves: Move[] = [];
+    const value = edits.reduce((state, edit) => applied(state, edit, moves, options), document.value);
     return rewriteDocument(document, value, { ...options, moves });
   });
+}
+
+function applied(value: unknown, edit: YamlEdit, moves: Move[], { dropComment }: RewriteOptions): unknown {
+  const present = valueAt(value, edit.path);
+  if (edit.op === 'set') return withValue(value, edit.path, edit.value);
+  if (edit.op === 'within') {
+    const text = typeof present === 'string' ? present : '';
+    const inner = editYaml(text, edit.edits, { dropComment });
+    return inner === text ? value : withValue(value, edit.path, inner);
+  }
+  if (present === undefined) return value;
+  const rest = withValue(value, edit.path, undefined);
+  if (edit.op === 'remove') return rest;
+  const to = edit.op === 'move' ? edit.to : [...edit.path.slice(0, -1), edit.to];
+  const [earlier = { from: edit.path }] = moves.filter((move) => sameJson(move.to, edit.path));
+  moves.push({ from: earlier.from, to });
+  return withValue(rest, to, present);
 }
 
 export function rewriteYaml(text: string, value: unknown, options: RewriteOptions = {}): string {
@@ -55,26 +54,38 @@ export function rewriteYaml(text: string, value: unknown, options: RewriteOption
 
 export function rewriteDocument(original: YamlDocument, value: unknown, options: RewriteOptions = {}): string {
   if (sameJson(original.value, value)) return original.text;
-  const eol = /\r?\n/.exec(original.text + original.separator)?.[0] ?? '\n';
+  const eol = lineEndOf(original.text + original.separator);
   const isUnended = /[^\n]$/.test(original.text);
-  const document = isUnended ? soleDocument(readYaml(original.text + eol)) : original;
+  const document = isUnended
+    ? soleDocument(readYaml(original.text + eol, { firstLine: original.firstLine }))
+    : original;
+  const { text, result } = spliced(document, value, { ...options, eol });
+  const orphans = orphanedComments(document, result, options);
+  // Helm drops the last line break of a block if the file lacks it, and a `|+` block takes in a blank line.
+  const endsInBlock = ['literal', 'folded'].includes(lastValueOf(result.root).style);
+  const ending = orphans.map((line) => line + eol).join('');
+  if (endsInBlock) return text + ending;
+  if (ending) return text + eol + ending;
+  return isUnended ? text.replace(/\r?\n$/, '') : text;
+}
+
+function spliced(
+  document: YamlDocument,
+  value: unknown,
+  options: MatchOptions & { eol: string },
+): { text: string; result: YamlDocument } {
   // A `|` block takes in any comment below it that is indented as far, and then quotes are the only way.
   for (const mayWriteBlocks of [true, false]) {
-    const spliced = new Splicer(document, value, options.moves ?? [], {
-      eol,
-      mayWriteBlocks,
-      addFirst: options.addFirst,
-    }).text();
-    const result = readBack(spliced, value);
-    if (!result) continue;
-    const orphans = orphanedComments(document, result, options);
-    // Helm drops the last line break of a block if the file lacks it, and a `|+` block takes in a blank line.
-    const endsInBlock = ['literal', 'folded'].includes(lastValueOf(result.root).style);
-    if (orphans.length > 0) return spliced + (endsInBlock ? '' : eol) + orphans.join(eol) + eol;
-    return isUnended && !endsInBlock && original.value !== null ? spliced.replace(/\r?\n$/, '') : spliced;
+    const text = new Splicer(document, value, { ...options, mayWriteBlocks }).text();
+    const result = readBack(text, value);
+    if (result) return { text, result };
   }
   const remedy = 'Make the change by hand, or write the document in plain block style';
-  throw new YamlError('content', lineOf(original), 'this document cannot be edited without reformatting it', remedy);
+  throw new YamlError('content', lineOf(document), 'this document cannot be edited without reformatting it', remedy);
+}
+
+export function lineEndOf(text: string): string {
+  return /\r?\n/.exec(text)?.[0] ?? '\n';
 }
 
 function lastValueOf(node: YamlNode): YamlNode {

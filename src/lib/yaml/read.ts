@@ -208,33 +208,31 @@ class TreeBuilder {
   }
 
   private collection(event: MappingEvent | SequenceEvent, depth: number): YamlNode {
-    const [isMap, isFlow] = [event.type === EVENT_ID.MAPPING, event.style === COLLECTION_STYLE.FLOW];
+    const [isMap, inBlock] = [event.type === EVENT_ID.MAPPING, event.style === COLLECTION_STYLE.BLOCK];
+    const [opening, closing] = isMap ? (['{', '}'] as const) : (['[', ']'] as const);
     let previousEnd = this.cursor;
     this.cursor = event.start;
     // In `[a: 1]`, the map has no braces of its own.
-    const hasBrackets = isFlow && this.skip(isMap ? '{' : '[');
+    const hasBrackets = !inBlock && this.skip(opening);
     const entries: Entry[] = [];
-    while (this.events.at(-1)?.type !== EVENT_ID.POP) {
-      const start = this.nextToken();
-      this.cursor = isMap || isFlow ? start : start + 1;
-      const key = isMap ? this.key(depth) : undefined;
-      const name = key ? String(key.value) : entries.length;
-      entries.push({
-        name,
-        key,
-        inBlock: !isFlow,
-        previousEnd,
-        start,
-        valueStart: this.cursor,
-        node: this.node(depth),
-      });
+    while ((this.events.at(-1) as Event).type !== EVENT_ID.POP) {
+      entries.push(this.entry(isMap ? undefined : entries.length, inBlock, previousEnd, depth));
       previousEnd = this.cursor;
       if (hasBrackets) this.skip(',');
     }
     this.events.pop();
-    if (hasBrackets) this.skip(isMap ? '}' : ']');
+    if (hasBrackets) this.skip(closing);
     const value = isMap ? this.mapOf(entries) : entries.map(({ node }) => node.value);
-    return { text: this.text, start: event.start, end: this.cursor, value, style: isFlow ? 'flow' : 'block', entries };
+    return { text: this.text, start: event.start, end: this.cursor, value, style: inBlock ? 'block' : 'flow', entries };
+  }
+
+  /** Only a list item has an index. */
+  private entry(index: number | undefined, inBlock: boolean, previousEnd: number, depth: number): Entry {
+    const start = this.nextToken();
+    this.cursor = index !== undefined && inBlock ? start + 1 : start;
+    const key = index === undefined ? this.key(depth) : undefined;
+    const name = index ?? String(key?.value);
+    return { name, key, inBlock, previousEnd, start, valueStart: this.cursor, node: this.node(depth) };
   }
 
   private key(depth: number): YamlNode {

@@ -46,6 +46,8 @@ export class YamlError extends Error {
 }
 
 export const MAX_DEPTH = 100;
+/** Text that envsubst, Flux or Terraform fills in later. */
+export const VARIABLE = /\$\{[^${}\r\n"'#\\]*\}/g;
 /** Characters that may be parsed again for lines that are indented too little. */
 const MAX_REPARSED = 30_000_000;
 const PADDING = ' '.repeat(32);
@@ -55,7 +57,7 @@ const SYNTAX_REASONS: [RegExp, string][] = [
   [/^tab /, 'a tab is used to indent'],
   [/escape|hexadecimal/, 'a double-quoted string has an unknown backslash escape'],
   [/quoted scalar/, 'a quote is not closed'],
-  [/flow collection/, 'a bracket is not closed, or a comma is missing'],
+  [/flow collection|deficient/, 'a bracket or a quote is not closed, or a comma is missing'],
   [/non-printable|JSON character/, 'it holds a control character'],
   [/expected ':'|multiline key/, 'a colon is missing, or the indentation is wrong'],
 ];
@@ -67,23 +69,23 @@ export function tooDeep(line: number): YamlError {
 /** The parser's events for a text that starts on `firstLine`. Their offsets are those of the text. */
 export function eventsOf(text: string, firstLine: number): Event[] {
   // `[${ZONES}]` is YAML only once it is filled in, so the parser sees a word of the same length.
-  let source = text.replace(/\$\{[^${}\r\n"'#\\]*\}/g, (variable) => '$'.repeat(variable.length));
+  let source = text.replace(VARIABLE, (variable) => '$'.repeat(variable.length));
   const padded: number[] = [];
+  let firstPadded: number | undefined;
   for (;;) {
     try {
       return withoutPadding(parseEvents(source, { maxDepth: MAX_DEPTH + 2 }), padded);
     } catch (error) {
-      if (!(error instanceof YAMLException)) throw error;
-      const { line = 0, position = 0 } = error.mark ?? {};
-      if (error.reason.includes('maxDepth')) throw tooDeep(firstLine + line);
+      if (!(error instanceof YAMLException && error.mark)) throw error;
+      const { line, position } = error.mark;
       // Unlike the specification, Helm and kubectl ignore indentation between brackets and between quotes.
       const isLoose = error.reason === 'deficient indentation' && position < source.length;
       if (!isLoose || padded.length * source.length > MAX_REPARSED) {
-        const first = padded[0] === undefined ? line : source.slice(0, padded[0]).split('\n').length - 1;
-        throw syntaxError(error.reason, firstLine + (/flow|quoted|deficient/.test(error.reason) ? first : line));
+        throw syntaxError(error.reason, firstLine + line, firstPadded);
       }
       const start = lineStart(source, position);
       padded.push(start);
+      firstPadded ??= firstLine + line;
       source = source.slice(0, start) + PADDING + source.slice(start);
     }
   }
@@ -100,7 +102,10 @@ function withoutPadding(events: Event[], padded: number[]): Event[] {
   return events;
 }
 
-function syntaxError(reason: string, line: number): YamlError {
+/** A quote or a bracket that is not closed shows first where the indentation became too little. */
+function syntaxError(reason: string, at: number, firstPadded: number = at): YamlError {
+  if (reason.includes('maxDepth')) return tooDeep(at);
+  const line = /flow|quoted|deficient/.test(reason) ? firstPadded : at;
   const known = SYNTAX_REASONS.find(([pattern]) => pattern.test(reason))?.[1];
   const cause = known ?? 'the indentation is wrong, or a quote or a bracket is missing';
   return new YamlError('syntax', line, `not valid YAML or JSON: ${cause}`, 'Correct that line, or the one before it');
@@ -115,6 +120,10 @@ export function countBelow(sorted: readonly number[], limit: number): number {
     else high = middle;
   }
   return low;
+}
+
+export function sourceOf({ text, start, end }: YamlNode): string {
+  return text.slice(start, end);
 }
 
 export function lineStart(text: string, offset: number): number {

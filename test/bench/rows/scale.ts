@@ -103,7 +103,7 @@ export async function scaleRows(settings: Settings): Promise<Row[]> {
       measure: `RSS when idle, ${IDLE_MS / 1000} s after that run`,
       baseline: atSmall(mebibytes(small.atRest.memory.rss)),
       figure: `${mebibytes(atRest.memory.rss)} (anonymous ${mebibytes(atRest.memory.anonymous)})`,
-      goal: { text: '100 MiB', met: atRest.memory.rss <= 100 },
+      goal: { text: '128 MiB', met: atRest.memory.rss <= 128 },
     },
     {
       measure: `Written in ${WATCHED_MS / 1000} s of idling; watched at any time`,

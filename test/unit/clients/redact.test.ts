@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { redact } from '../../../src/clients/helm/redact.ts';
-import { mergePatchBetween } from '../../../src/clients/kube/merge-patch.ts';
+import { mergePatchBetween } from '../../../src/lib/json.ts';
 
 test.each([
   ['a plain value', 'Invalid value: "s3cr3t-token"', 's3cr3t-token', 'Invalid value: "[a.0.b]"'],

@@ -1,7 +1,7 @@
 import semver from 'semver';
 import { counted, findingKind, type Finding, type FindingKind } from '../../../api/finding.ts';
 import { ALIAS_ANNOTATION, annotationOf, nameOf, textAt } from '../../../karpenter/conversion/names.ts';
-import { setsOverriddenKubeletKey } from '../../../karpenter/conversion/v1-class.ts';
+import { setsOverriddenKubeletKey } from '../../../karpenter/conversion/classes.ts';
 import { hopBringing, hopEntering, type Route } from '../../../karpenter/hops.ts';
 import { hasMilestone } from '../../../karpenter/milestones.ts';
 import { REGISTRATION_TAINT } from '../../../karpenter/names.ts';

@@ -1,3 +1,4 @@
+import type { JsonObject } from '../../lib/json.ts';
 import type { ClassSettings } from '../values/index.ts';
 
 export type Path = readonly (string | number)[];
@@ -17,4 +18,26 @@ export interface ConvertOptions {
   fileOf?: (index: number) => string;
   /** `file:line` of a field of the input at an index, to start messages with. */
   locate?: (index: number, path: Path) => string;
+}
+
+/** Where a conversion reports on one object. A path names a field of the input, as nearly as is known. */
+export interface Notes {
+  warn(path: Path, message: string): void;
+  refuse(path: Path, message: string): void;
+}
+
+/** An object on its way to the output. */
+export interface Draft {
+  object: JsonObject;
+  /** The index of the input that it is made from. */
+  index: number;
+  notes: Notes;
+  /** Set for Karpenter's own objects. */
+  kind?: 'NodePool' | 'EC2NodeClass';
+  /** A v1 pool's kubelet settings, until they have moved. */
+  kubelet?: JsonObject;
+  /** For a class, the index of the pool whose kubelet settings it took. */
+  kubeletFrom?: number;
+  /** It stands in for an object that was refused, so that no second refusal calls that one missing. */
+  refused?: boolean;
 }
