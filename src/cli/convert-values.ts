@@ -131,7 +131,13 @@ function placeOfValues(documents: InputDocument[], key: string | undefined): Pla
   if (!isObject(first.value))
     throw invalid(first, [], 'Helm values are a map, and this is not', 'Give the values file');
   const places = key === undefined ? written.flatMap(placesIn) : written.map((one) => follow(one, splitKey(key)));
-  const [place, other] = likeliest(places);
+  const place = onlyOf(likeliest(places), first);
+  if (place.host) warningsOf([place.document]).forEach(warn);
+  if (key === undefined && keyOf(place) !== '.') report('note', `Karpenter's values are those under ${keyOf(place)}.`);
+  return place;
+}
+
+function onlyOf([place, other]: Place[], first: InputDocument): Place {
   if (!place) {
     const remedy = 'Name their place with --key (. for the top). For NodePools and Provisioners, use `convert`';
     throw invalid(first, [], "no values of Karpenter's chart were found", remedy);
@@ -141,8 +147,6 @@ function placeOfValues(documents: InputDocument[], key: string | undefined): Pla
     const remedy = keyOf(place) === keyOf(other) ? 'Give each document its own file' : 'Choose one with --key';
     throw invalid(other.document, other.path, cause, remedy);
   }
-  if (place.host) warningsOf([place.document]).forEach(warn);
-  if (key === undefined && keyOf(place) !== '.') report('note', `Karpenter's values are those under ${keyOf(place)}.`);
   return place;
 }
 
@@ -200,7 +204,7 @@ function namesKarpenter(place: Place): boolean {
   const { document, path } = place.host ?? place;
   const charts = path.map((_, end) => valueAt(document.value, [...path.slice(0, end), 'chart']));
   const chart = charts.findLast((one) => one !== undefined);
-  return /(^|\/)karpenter$/.test(String(valueAt(chart, ['spec', 'chart']) ?? chart));
+  return /["/]karpenter"$/.test(JSON.stringify(valueAt(chart, ['spec', 'chart']) ?? chart ?? ''));
 }
 
 function keyOf({ host, path }: Place): string {

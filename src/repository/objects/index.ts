@@ -7,14 +7,16 @@
  * Pass every file for which `concernsConversion` is true. It throws a Refusal if the result would behave differently,
  * and a Problem if a manifest cannot be read.
  */
+import { posix } from 'node:path';
 import { Problem, Refusal } from '../../api/problem.ts';
 import {
   ConversionRefusal,
   convertObjects,
   isConvertible,
+  type Conversion,
   type ConvertOptions,
 } from '../../karpenter/conversion/index.ts';
-import type { JsonObject } from '../../lib/json.ts';
+import { valueAt, type JsonObject } from '../../lib/json.ts';
 import { newBudget, withValue } from '../../lib/yaml/index.ts';
 import { locate, type TextFile } from './documents.ts';
 import { isKustomization, Overlays } from './kustomize.ts';
@@ -71,7 +73,7 @@ export function convertFiles(files: readonly TextFile[], options: FilesOptions):
   const sources = files
     .filter(({ name }) => !overlays.isPatch(name) && !outsideFiles.has(name))
     .map(({ name, text }) => ({ name, text: patches.get(name) ?? text }));
-  const job = new Job(sources, options);
+  const job = new FilesConversion(sources, options);
   const result = job.run();
   const texts = new Map([...result.texts, ...[...patches].filter(([name]) => !result.texts.has(name))]);
   overlays.verify(texts);
@@ -89,7 +91,7 @@ export function convertFiles(files: readonly TextFile[], options: FilesOptions):
 type Result = Omit<ConvertedFiles, 'unconverted'>;
 
 /** Converts all objects together, since kubelet settings move between files. */
-class Job {
+class FilesConversion {
   /** Why the old objects of a file stay as they are. */
   readonly reasons = new Map<string, string>();
   private readonly warnings: string[] = [];
@@ -120,20 +122,45 @@ class Job {
     }
   }
 
-  private skip({ name, text }: TextFile, error: unknown): [] {
-    if (!(error instanceof Problem)) throw error;
-    const { code, object, cause } = error.details;
-    const isYaml = /\.(ya?ml|json)$/i.test(name) && !isKustomization(name);
-    const isOld = findOldObjects(text, this.options.to).length > 0;
-
-    const isTemplate = code === 'InputIsTemplate' && /^kind:/m.test(text);
-    const mustBeRead = this.options.named?.has(name)
-      ? !isOld || (isYaml && !isTemplate)
-      : isYaml && !isTemplate && OWN_OBJECT.test(text);
-    if (mustBeRead) throw error;
-    if (isOld) this.reasons.set(name, cause);
-    else if (isYaml) this.warnings.push(`${object}: this file is skipped: ${cause}.`);
+  private skip(file: TextFile, error: unknown): [] {
+    if (!(error instanceof Problem) || this.mustBeRead(file, error)) throw error;
+    const { object, cause } = error.details;
+    if (findOldObjects(file.text, this.options.to).length > 0) this.reasons.set(file.name, cause);
+    else if (isYaml(file.name)) this.warnings.push(`${object}: this file is skipped: ${cause}.`);
     return [];
+  }
+
+  /** Old objects in a program or a template are reported. A manifest of Karpenter's that is broken stops everything. */
+  private mustBeRead({ name, text }: TextFile, { details }: Problem): boolean {
+    const isManifest = isYaml(name) && !(details.code === 'InputIsTemplate' && /^kind:/m.test(text));
+    if (this.options.named?.has(name)) return isManifest || findOldObjects(text, this.options.to).length === 0;
+    return isManifest && OWN_OBJECT.test(text);
+  }
+
+  /** An expression in a pool's kubelet settings may mean something else, or nothing, where its class is written. */
+  private refuseStrayExpressions(
+    { objects, origins }: Conversion,
+    at: (index: number) => Manifest | OutsideObject,
+  ): void {
+    const templates = new Map(
+      this.files.flatMap(({ manifests, template }) => manifests.map((one) => [one as unknown, template])),
+    );
+    const causes = origins.flatMap(({ index, kubeletFrom }, position) => {
+      if (
+        kubeletFrom === undefined ||
+        !JSON.stringify(valueAt(objects[position], ['spec', 'kubelet']) ?? '').includes('${')
+      )
+        return [];
+      const [pool, nodeClass] = [at(kubeletFrom), at(index)];
+      const [own, other] = [templates.get(pool), templates.get(nodeClass)];
+      const isSameScope =
+        'line' in pool || 'line' in nodeClass
+          ? 'line' in pool && 'line' in nodeClass && posix.dirname(pool.file) === posix.dirname(nodeClass.file)
+          : own === other && own?.sharesScope(pool.document, nodeClass.document) !== false;
+      const message = `${placeOf(pool, [])}: its kubelet settings hold expressions, which may mean something else in ${nodeClass.file}. Move them to that class by hand.`;
+      return isSameScope ? [] : { index: kubeletFrom, message };
+    });
+    if (causes.length > 0) throw new ConversionRefusal(causes);
   }
 
   private attempt(): Result | undefined {
@@ -149,6 +176,7 @@ class Job {
           locate: (index, path) => placeOf(at(index), path),
         },
       );
+      this.refuseStrayExpressions(conversion, at);
       const documents = new ConvertedDocuments(manifests, conversion);
       const outputs = Map.groupBy(
         conversion.objects,
@@ -183,7 +211,10 @@ class Job {
     const size = this.files.length + this.outside.length;
     for (const cause of causes) {
       const input = at(cause.index);
-      const [file, reason] = [optional.get(input as Manifest), unmasked(cause.message).replace(/\.$/, '')];
+      const [file, reason] = [
+        optional.get(input as Manifest),
+        `an object cannot be converted as it is written (${unmasked(cause.message).replace(/\.$/, '')})`,
+      ];
       if (file) this.drop(file, reason);
       else if ('line' in input) {
         this.reasons.set(input.file, reason);
@@ -212,6 +243,10 @@ class Job {
     texts.sort(([a], [b]) => Number(documents.changesClass(b)) - Number(documents.changesClass(a)));
     return new Map(texts.map(([{ name }, text]) => [name, text]));
   }
+}
+
+function isYaml(name: string): boolean {
+  return /\.(ya?ml|json)$/i.test(name) && !isKustomization(name);
 }
 
 function placeOf(input: Manifest | OutsideObject, path: readonly (string | number)[]): string {

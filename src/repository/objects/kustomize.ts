@@ -115,28 +115,36 @@ export class Overlays {
     }
   }
 
-  private convertOne({ patch, before, after }: Build['steps'][number]): void {
-    const { document, overlay, target, entry, source } = patch;
+  private convertOne({ patch, before, after = before }: Build['steps'][number]): void {
+    const { document, overlay, target, entry } = patch;
     if (target) this.set(overlay.document, [...entry, 'target'], this.retargeted(target, before));
-    if (!document) return;
     if (
-      after &&
-      POOL_KUBELET_PATHS.some((path) => !sameJson(valueAt(before, path), valueAt(after, path))) &&
-      this.options.to === 'v1'
+      this.options.to === 'v1' &&
+      POOL_KUBELET_PATHS.some((path) => !sameJson(valueAt(before, path), valueAt(after, path)))
     ) {
+      const remedy =
+        'Remove them from the patch, convert, and set them in a patch of the class before you apply anything.';
       return this.refuse(
         patch,
-        `this patch changes the kubelet settings of ${nameOf(before)}, which v1 keeps in the EC2NodeClass. Remove them from the patch, convert, and then set them in a patch of the class.`,
+        `this patch changes the kubelet settings of ${nameOf(before)}, which v1 keeps in the EC2NodeClass. ${remedy}`,
       );
     }
-    const [from, to] = [before, after ?? before].map((object) => this.alone(object, patch));
-    if (!from || !to) return;
-    let value = after
-      ? convertPatch(document.value, { kind: String(before.kind), before: from, after: to }, this.options.to)
-      : document.value;
-    if (isObject(value) && isOld(value, this.options.to))
-      value = { ...value, apiVersion: to.apiVersion, kind: to.kind };
-    if (!this.values.has(document)) this.values.set(document, value);
+    const [from, to] = [before, after].map((object) => this.alone(object, patch));
+    if (!document || !from || !to) return;
+    const effect = { kind: String(before.kind), before: from, after: to };
+    // `after` is `before` itself for a patch that deletes its object or fails.
+    const value = after === before ? document.value : convertPatch(document.value, effect, this.options.to);
+    this.store(patch, document, value, to);
+  }
+
+  private store(
+    { overlay, source }: Patch,
+    document: YamlDocument,
+    value: unknown,
+    { apiVersion, kind }: JsonObject,
+  ): void {
+    const hasOldType = isObject(value) && isOld(value, this.options.to);
+    if (!this.values.has(document)) this.values.set(document, hasOldType ? { ...value, apiVersion, kind } : value);
     if (typeof source === 'string') return;
     const siblings = this.builder.patchesOf(overlay).filter((other) => sameJson(other.source, source));
     const parts = readEmbedded(overlay.document, source).map(
@@ -211,37 +219,15 @@ export class Overlays {
   }
 
   private convertReplacement(document: InputDocument, path: YamlPath, old: Build['resources']): void {
-    const targets = valueAt(document.value, [...path, 'targets']);
-    const uses: [selector: YamlPath, fields: YamlPath][] = [
-      [
-        [...path, 'source'],
-        [...path, 'source', 'fieldPath'],
-      ],
-    ];
-    for (const [index, target] of (Array.isArray(targets) ? targets : []).entries()) {
-      const at = [...path, 'targets', index];
-      uses.push([
-        [...at, 'select'],
-        [...at, 'fieldPaths'],
-      ]);
-      const rejected = valueAt(target, ['reject']);
-      if (Array.isArray(rejected))
-        rejected.forEach((_, place) =>
-          uses.push([
-            [...at, 'reject', place],
-            [...at, 'none'],
-          ]),
-        );
-    }
-    for (const [selectorPath, fieldsPath] of uses) {
+    for (const [selectorPath, fieldsPath] of selectorsOf(valueAt(document.value, path), path)) {
       const [selector, fields] = [valueAt(document.value, selectorPath), valueAt(document.value, fieldsPath)];
       const object =
         isObject(selector) && old.find((resource) => selects({ ...selector, name: undefined }, resource))?.object;
       if (!object) continue;
       this.set(document, selectorPath, this.retargeted(selector, object));
-      const converted = [fields ?? []]
-        .flat()
-        .map((field) => this.convertField(String(field), object, locate(document, fieldsPath)));
+      const converted = ([fields ?? []].flat() as string[]).map((field) =>
+        this.convertField(String(field), object, locate(document, fieldsPath)),
+      );
       if (fields) this.set(document, fieldsPath, Array.isArray(fields) ? converted : converted[0]);
     }
   }
@@ -289,4 +275,21 @@ export class Overlays {
   private throwRefusals(): void {
     if (this.refusals.size > 0) throw new Refusal([...this.refusals].join('\n'));
   }
+}
+
+/** Each selector of a replacement, with the place of the field paths that go with it. */
+function selectorsOf(replacement: unknown, path: YamlPath): [selector: YamlPath, fields: YamlPath][] {
+  const itemsAt = (list: YamlPath): YamlPath[] => {
+    const items = valueAt(replacement, list);
+    return Array.isArray(items) ? items.map((_, index) => [...list, index]) : [];
+  };
+  const pair = (selector: YamlPath, fields: YamlPath): [YamlPath, YamlPath] => [
+    [...path, ...selector],
+    [...path, ...fields],
+  ];
+  const targets = itemsAt(['targets']).flatMap((target) => [
+    pair([...target, 'select'], [...target, 'fieldPaths']),
+    ...itemsAt([...target, 'reject']).map((rejected) => pair(rejected, [...rejected, 'fieldPaths'])),
+  ]);
+  return [pair(['source'], ['source', 'fieldPath']), ...targets];
 }

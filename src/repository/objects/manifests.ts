@@ -2,8 +2,16 @@ import { Problem } from '../../api/problem.ts';
 import { isConvertible, MOVED_FIELDS, POOL_KUBELET_PATHS } from '../../karpenter/conversion/index.ts';
 import type { Conversion, ConvertOptions } from '../../karpenter/conversion/index.ts';
 import { nameOf } from '../../karpenter/conversion/names.ts';
-import { isObject, sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
-import { entriesOf, rewriteDocument, YamlError, type Budget, type Move, type YamlPath } from '../../lib/yaml/index.ts';
+import { isObject, sameJson, type JsonObject } from '../../lib/json.ts';
+import {
+  entriesOf,
+  lineEndOf,
+  rewriteDocument,
+  YamlError,
+  type Budget,
+  type Move,
+  type YamlPath,
+} from '../../lib/yaml/index.ts';
 import { inFile, locate, parseDocuments, warningsOf, type InputDocument, type TextFile } from './documents.ts';
 import { findOldObjects, isOld } from './old-objects.ts';
 import { hasDirectives, Template } from './templates.ts';
@@ -41,6 +49,7 @@ interface Result {
   isNew: boolean;
 }
 
+const SECOND_OBJECT = 'a second object would have to be made from one in this template';
 const PROGRAM = /\.(tf|tofu|hcl|sh|bash|jsonnet|libsonnet|cue|py|ts|js|go|md)$/i;
 
 export function listOf(items: unknown[]): JsonObject {
@@ -165,7 +174,9 @@ export class ConvertedDocuments {
   text(file: ManifestFile): { text: string; fault?: string } {
     const { template, documents } = file;
     const results = documents.flatMap((document) => this.changed(document));
-    const fault = results.map((result) => this.faultOf(result, template)).find(Boolean);
+    const fault = results
+      .map(({ from, isNew }) => template && (isNew ? SECOND_OBJECT : template.faultOf(from.document)))
+      .find(Boolean);
     if (fault) return { text: '', fault };
     try {
       const text = documents.map((document) => this.part(document, template)).join('');
@@ -176,20 +187,9 @@ export class ConvertedDocuments {
     }
   }
 
-  private faultOf({ from, isNew, kubeletFrom }: Result, template: Template | undefined): string | undefined {
-    if (!template) return undefined;
-    if (isNew) return 'a second object would have to be made from one in this template';
-    const kubelet = kubeletFrom && POOL_KUBELET_PATHS.map((path) => valueAt(kubeletFrom.object, path));
-    const isComputed = kubeletFrom && JSON.stringify(kubelet).includes('${');
-    if (isComputed && !template.sharesScope(from.document, kubeletFrom.document)) {
-      return 'kubelet settings with template expressions would move to where those may mean something else';
-    }
-    return template.faultOf(from.document);
-  }
-
   private part(document: InputDocument, template: Template | undefined): string {
     if (this.changed(document).length === 0) return document.separator + document.text;
-    const eol = /\r?\n/.exec(document.text)?.[0] ?? '\n';
+    const eol = lineEndOf(document.text);
     const ownLine = (text: string): string => (/[^\n\uFEFF]$/.test(text) ? text + eol : text);
     const results = this.ordered(document);
     const [{ from }] = results as [Result];

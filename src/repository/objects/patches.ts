@@ -33,22 +33,21 @@ function merged(value: unknown, patch: unknown): unknown {
 }
 
 function applyOperation(object: JsonObject, operation: unknown): JsonObject | undefined {
-  const { op, path: pointer, from, value } = isObject(operation) ? operation : ({} as JsonObject);
-  const path = pathIn(object, pointer);
-  const [parent, step] = [valueAt(object, path.slice(0, -1)), path.at(-1)];
-  if (typeof parent !== 'object' || parent === null) return undefined;
-  if (op === 'test') return sameJson(valueAt(object, path), value) ? object : undefined;
-  if (op === 'move' || op === 'copy') {
-    const source = pathIn(object, from);
-    const rest = op === 'move' ? applyOperation(object, { op: 'remove', path: from }) : object;
-    return rest && applyOperation(rest, { op: 'add', path: pointer, value: valueAt(object, source) });
-  }
-  if (op === 'add' && Array.isArray(parent)) {
-    return withValue(object, path.slice(0, -1), parent.toSpliced(Number(step), 0, value)) as JsonObject;
-  }
-  const mustExist = op === 'remove' || Array.isArray(parent);
-  if (mustExist && valueAt(object, path) === undefined) return undefined;
-  return withValue(object, path, op === 'remove' ? undefined : value) as JsonObject;
+  const { op, path: pointer, from, value } = Object(operation) as JsonObject;
+  if (op === 'test') return sameJson(valueAt(object, pathIn(object, pointer)), value) ? object : undefined;
+  if (op !== 'move' && op !== 'copy')
+    return changed(object, op, pathIn(object, pointer), value) as JsonObject | undefined;
+  const rest = op === 'move' ? applyOperation(object, { op: 'remove', path: from }) : object;
+  return rest && applyOperation(rest, { op: 'add', path: pointer, value: valueAt(object, pathIn(object, from)) });
+}
+
+/** Unlike the standard, Kustomize lets `replace` add a key. */
+function changed(object: JsonObject, op: unknown, path: YamlPath, value: unknown): unknown {
+  const parent = valueAt(object, path.slice(0, -1));
+  if (op === 'add' && Array.isArray(parent))
+    return withValue(object, path.slice(0, -1), parent.toSpliced(Number(path.at(-1)), 0, value));
+  const isPossible = valueAt(object, path) !== undefined || (op !== 'remove' && isObject(parent));
+  return isPossible ? withValue(object, path, op === 'remove' ? undefined : value) : undefined;
 }
 
 function stepsOf(pointer: unknown): string[] {
@@ -112,14 +111,11 @@ function convertOperations(
       ...(old.from !== undefined && { from: moved(old.from) }),
     };
     const path = pathIn(state, operation.path);
-    const isField = path.every((step) => typeof step === 'string') && (old.op === 'add' || old.op === 'replace');
-    if (
-      isField &&
-      !sameJson(valueAt(after, path), old.value) &&
-      !operations.some((other) => other !== old && String(other.path).startsWith(`${String(old.path)}/`))
-    )
-      operation.value = valueAt(after, path);
-    const next = isField && operation.value === undefined ? undefined : applyOperation(state, operation);
+    const setsField = path.every((step) => typeof step === 'string') && /^(add|replace)$/.test(String(old.op));
+    // A field that later operations go on to change keeps its first value.
+    const isFinal = setsField && !operations.some((other) => String(other.path).startsWith(`${String(old.path)}/`));
+    if (isFinal) operation.value = valueAt(after, path);
+    const next = isFinal && operation.value === undefined ? undefined : applyOperation(state, operation);
     state = next ?? state;
     return next ? [operation] : [];
   });

@@ -81,7 +81,7 @@ export class Template {
   }
 
   sharesScope(a: InputDocument, b: InputDocument): boolean {
-    return this.documents.includes(b) && this.scopeAt(lineOf(a)) === this.scopeAt(lineOf(b));
+    return this.scopeAt(lineOf(a)) === this.scopeAt(lineOf(b));
   }
 
   faultOf(document: InputDocument): string | undefined {

@@ -309,6 +309,19 @@ spec:
     expect(unconverted[0].edits).toContainEqual({ line: 15, text: 'Move this to spec.template.spec.expireAfter.' });
   });
 
+  test('kubelet settings with an expression never move to a class in another file', () => {
+    const pool = `{{- if .Values.on }}\n${yamlOf(betaPool({ node: { kubelet: { maxPods: 1 } } }))}{{- end }}\n`;
+    const { files, unconverted } = convert({
+      'p.yaml': pool.replace('maxPods: 1', 'maxPods: {{ .n }}'),
+      'c.yaml': yamlOf(betaClass()),
+    });
+    expect(unconverted).toMatchObject([
+      { file: 'p.yaml', reason: expect.stringMatching(/kubelet settings hold expressions/) },
+    ]);
+    expect(files['c.yaml']).not.toContain('kubelet');
+    expect(convert({ 'p.yaml': pool, 'c.yaml': yamlOf(betaClass()) }).files['c.yaml']).toContain('maxPods: 1');
+  });
+
   test('a Terraform template keeps its loops and expressions', () => {
     const loop = '%{ for zone in zones ~}\n            - ${zone}\n%{ endfor ~}\n';
     const text = yamlOf(
