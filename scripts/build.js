@@ -1,10 +1,16 @@
 // Bundles src/ into dist/. One minified bundle starts three times as fast as the separate packages, in less memory.
-import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const receipt = join(root, 'dist', '.built');
+
+/** The HCL parser loads these from beside the bundle. */
+const WASM = [
+  'node_modules/web-tree-sitter/web-tree-sitter.wasm',
+  'node_modules/@tree-sitter-grammars/tree-sitter-hcl/tree-sitter-hcl.wasm',
+];
 
 /** @returns {boolean} */
 function isFresh() {
@@ -79,6 +85,7 @@ if (!process.argv.includes('--if-stale') || !isFresh()) {
     },
     logLevel: 'error',
   });
-  writeFileSync(join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf(Object.keys(metafile.inputs)));
+  for (const path of WASM) copyFileSync(join(root, path), join(root, 'dist', basename(path)));
+  writeFileSync(join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf([...Object.keys(metafile.inputs), ...WASM]));
   writeFileSync(receipt, '');
 }

@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { argocdPatch } from './generate/argocd.ts';
 import { findingsReference } from './generate/findings-reference.ts';
 import { crdManifest, operatorManifests } from './generate/manifests.ts';
+import { renovatePreset } from './generate/renovate.ts';
 import { resourceReference } from './generate/resource-reference.ts';
 
 const root = join(import.meta.dirname, '..');
@@ -11,7 +12,8 @@ const CHART = 'charts/karpenter-upgrade';
 
 function emit(path: string, source: string, body: string): void {
   const notice = `Generated from ${source} by \`npm run generate\`. Do not edit.`;
-  const content = `${path.endsWith('.md') ? `<!-- ${notice} -->\n` : `# ${notice}`}\n${body}`;
+  const header = path.endsWith('.md') ? `<!-- ${notice} -->\n\n` : `# ${notice}\n`;
+  const content = path.endsWith('.json') ? body : header + body;
   const file = join(root, path);
   if (existsSync(file) && readFileSync(file, 'utf8') === content) return;
   if (process.argv.includes('--check')) {
@@ -30,6 +32,7 @@ for (const [name, body] of Object.entries(await operatorManifests(join(root, CHA
   emit(`deploy/${name}`, CHART, body);
 }
 emit('deploy/argocd/argocd-cm-patch.yaml', 'deploy/argocd/lua', argocdPatch(join(root, 'deploy/argocd/lua')));
+emit('deploy/repository/renovate.json', 'src/karpenter/releases.ts', renovatePreset());
 emit('docs/reference/resource.md', 'src/api', resourceReference());
 emit(
   'docs/reference/findings.md',

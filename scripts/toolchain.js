@@ -61,3 +61,15 @@ export function toolFolders(root) {
   if (!findInstaller() && TOOL_PROGRAMS.every(findOnPath)) return [];
   return [installPackages(root, 'common', TOOL_PACKAGES)];
 }
+
+/**
+ * The tools that judge `edit`. The two major versions of Terraform's Helm provider cannot share a folder.
+ * @param {string} root @returns {{ bin: string, helm2: string }}
+ */
+export function repositoryTools(root) {
+  const providers = ['terraform-provider-helm=3.1', 'terraform-provider-kubernetes=3.1'];
+  return {
+    bin: installPackages(root, 'repository', ['opentofu=1.11', ...providers, 'helmfile=1']),
+    helm2: installPackages(root, 'terraform-helm-2', ['terraform-provider-helm=2.17']),
+  };
+}

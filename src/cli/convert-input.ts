@@ -49,6 +49,11 @@ export class InputFiles {
     return input;
   }
 
+  /** Of the files that were found and do not mention Karpenter, those whose name matches. */
+  otherFiles(name: RegExp): InputFile[] {
+    return [...this.others.keys()].filter((one) => name.test(one)).flatMap((one) => this.open(one) ?? []);
+  }
+
   /** Any file that was found. A JSON patch, say, need not mention Karpenter. */
   open(name: string): InputFile | undefined {
     const found = this.others.get(name);

@@ -5,7 +5,8 @@ import { classSettingsOf, findValues, type ClassSettings } from '../karpenter/va
 import { isObject, valueAt } from '../lib/json.ts';
 import { readYaml, toYaml } from '../lib/yaml/index.ts';
 import { locate } from '../repository/objects/documents.ts';
-import { convertFiles, type ConvertedFiles, type Unconverted } from '../repository/objects/index.ts';
+import { convertWithTerraform, TERRAFORM } from '../repository/convert-checkout.ts';
+import { type ConvertedFiles, type Unconverted } from '../repository/objects/index.ts';
 import { isJson, listOf } from '../repository/objects/manifests.ts';
 import { InputFiles, type InputFile } from './convert-input.ts';
 import { addIdentityOptions, identityOf, type IdentityFlags } from './identity-options.ts';
@@ -49,7 +50,7 @@ async function convert(flags: Flags, command: Command): Promise<void> {
   }
   const classSettings = flags.values === undefined ? undefined : await readClassSettings(flags.values);
   const input = await InputFiles.read(flags.filename, !flags.inPlace && !flags.check);
-  const result = convertInput(input, flags, classSettings);
+  const result = await convertInput(input, flags, classSettings);
   result.warnings.forEach(warn);
   for (const file of result.unconverted) reportUnconverted(file);
   if (flags.check) return check(result);
@@ -65,9 +66,9 @@ async function convert(flags: Flags, command: Command): Promise<void> {
   for (const name of result.texts.keys()) tell(`converted ${name}`);
 }
 
-function convertInput(input: InputFiles, flags: Flags, classSettings?: ClassSettings): ConvertedFiles {
+async function convertInput(input: InputFiles, flags: Flags, classSettings?: ClassSettings): Promise<ConvertedFiles> {
   try {
-    return convertFiles(input.files, {
+    return await convertWithTerraform(input.files, input.otherFiles(TERRAFORM), {
       to: flags.to,
       ...identityOf(flags),
       identityRemedy: "Pass --role NAME, --instance-profile NAME, or --values with Karpenter's Helm values.",

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 
 interface CommandEntry {
-  group: 'Upgrade' | 'Convert files' | 'Set up';
+  group: 'Upgrade' | 'Repositories' | 'Convert files' | 'Set up';
   summary: string;
   load: () => Promise<{ define(command: Command): void }>;
 }
@@ -19,6 +19,12 @@ export const COMMANDS: Record<string, CommandEntry> = {
   resume: { group: 'Upgrade', summary: 'Go on after suspend', load: () => import('./resume.ts') },
   retry: { group: 'Upgrade', summary: 'Try again after a failure or a rollback', load: () => import('./retry.ts') },
   backup: { group: 'Upgrade', summary: 'List, export and restore backups', load: () => import('./backup.ts') },
+  scan: {
+    group: 'Repositories',
+    summary: 'Find Karpenter in a checkout, or check a change to it',
+    load: () => import('./scan.ts'),
+  },
+  edit: { group: 'Repositories', summary: 'Edit a checkout for one hop', load: () => import('./edit.ts') },
   convert: {
     group: 'Convert files',
     summary: 'Convert manifests of any age to v1',
@@ -67,7 +73,20 @@ export async function programFor(argv: readonly string[], version: string): Prom
 
   for (const [name, { summary, group, load }] of Object.entries(COMMANDS)) {
     const command = program.command(name).description(summary).helpGroup(`${group}:`);
-    if (argv.includes(name)) (await load()).define(command);
+    if (!argv.includes(name)) continue;
+    (await load()).define(command);
+    await acceptLatest(command);
   }
   return program.commandsGroup('Help:').helpCommand(true);
+}
+
+/** `--to latest` becomes the newest release before anything else sees it, so a resource never holds that word. */
+async function acceptLatest(command: Command): Promise<void> {
+  const option = command.options.find(({ long }) => long === '--to');
+  if (!option) return;
+  const { minorOf, NEWEST_RELEASE } = await import('../karpenter/releases.ts');
+  const newest = option.argChoices?.[0] ?? minorOf(NEWEST_RELEASE);
+  const parse = option.parseArg?.bind(option) ?? ((value: string) => value);
+  option.description += `; latest is ${newest}`;
+  option.argParser((value: string, previous: string) => parse(value === 'latest' ? newest : value, previous));
 }

@@ -7,11 +7,13 @@ import { reactionRows } from './rows/reaction.ts';
 import { rewriteRows } from './rows/rewrite.ts';
 import { runRows } from './rows/run.ts';
 import { scaleRows } from './rows/scale.ts';
+import { scanRows } from './rows/scan.ts';
 import { progress, type Settings } from './scene.ts';
 import { markdownOf, type Row } from './table.ts';
 
 const GROUPS: Record<string, (settings: Settings) => Promise<Row[]>> = {
   offline: offlineRows,
+  scan: scanRows,
   run: runRows,
   reaction: reactionRows,
   rewrite: rewriteRows,

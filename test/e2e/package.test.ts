@@ -4,6 +4,7 @@ import { beforeAll, describe, expect, test } from '@jest/globals';
 import { imageOf, miniatureMirror } from '../sandbox/charts/index.ts';
 import { PROJECT_ROOT } from '../sandbox/layout.ts';
 import { outputOf, run } from '../sandbox/programs.ts';
+import { helmRelease, writeFiles } from '../support/checkouts.ts';
 import { scratchFolders } from '../support/scratch.ts';
 
 const scratch = scratchFolders();
@@ -35,6 +36,12 @@ describe.each(process.env.TEST_GIT_INSTALL ? Object.keys(SPECS) : ['npm pack'])(
     expect(readdirSync(installed())).not.toContain('node_modules');
     const wanted = ['charts/karpenter-upgrade/files/crd.yaml', 'deploy/rbac.yaml', 'dist/THIRD-PARTY-LICENSES.txt'];
     expect(wanted.filter((path) => !existsSync(installed(path)))).toEqual([]);
+  });
+
+  test('it reads Terraform, without Git too', async () => {
+    const checkout = writeFiles(scratch(), { 'main.tf': helmRelease('"1.0.14"') });
+    const args = [join(home, 'bin/karpenter-upgrade'), 'scan', '--repo', checkout];
+    expect((await command(process.execPath, args, { PATH: home })).stdout).toContain('main.tf:6  1.0.14  terraform');
   });
 
   test('it is a kubectl plugin', async () => {

@@ -1,0 +1,116 @@
+import { CRD_CHART } from '../karpenter/names.ts';
+import { chartVersionOf } from '../karpenter/releases.ts';
+import { Chart } from '../karpenter/values/chart.ts';
+import { isBlank } from '../karpenter/values/tree.ts';
+import { Refusal } from '../api/problem.ts';
+import type { InstallChange } from './change.ts';
+import { CannotEdit } from './checkout.ts';
+import { versionAt, type Pin, type Release } from './layout.ts';
+import { unmask } from './masks.ts';
+import { labelOfInstall, type Install, type Inventory } from './scan.ts';
+import { applyValueChange, type ValueChange } from './values.ts';
+
+export interface Applied {
+  addedCrdChart: boolean;
+  /** Each names a place, and the change to make there by hand. */
+  remaining: string[];
+}
+
+/** Makes a change in the checkout's memory, in the places where this install keeps each thing. */
+export function applyChange(inventory: Inventory, install: Install, { controller, crds }: InstallChange): Applied {
+  const target = controller?.version ?? crds?.version;
+  const behind = inventory.installs.filter(
+    ({ pin, version }) => pin.place.id !== install.pin.place.id && version !== target,
+  );
+  const editor = new InstallEditor(inventory, install, behind);
+  if (controller) editor.moveController(controller.version, controller.values);
+  if (crds && install.crds) editor.moveCrds(install.crds, crds.version, crds.values);
+  const addedCrdChart =
+    crds?.ifMissing !== undefined && !install.crds && editor.addCrdChart(crds.version, crds.ifMissing);
+  return { addedCrdChart, remaining: editor.remaining };
+}
+
+class InstallEditor {
+  readonly remaining: string[] = [];
+  private readonly inventory: Inventory;
+  private readonly install: Install;
+  /** The other installs that are not at the new version, and must go on working. */
+  private readonly behind: Install[];
+
+  constructor(inventory: Inventory, install: Install, behind: Install[]) {
+    this.inventory = inventory;
+    this.install = install;
+    this.behind = behind;
+  }
+
+  moveController(version: string, values: ValueChange): void {
+    const { install } = this;
+    const reason = this.inventory.checkout.attempt(() => movePin(install.pin, version));
+    if (reason !== undefined) {
+      throw new Refusal(
+        `${labelOfInstall(install)} was not edited, because ${reason}. Set its version to ${chartVersionOf(version)} by hand.`,
+      );
+    }
+    const chart = new Chart(version);
+    this.changeValues(install, values, (path) => path.some((_, end) => chart.reads(path.slice(0, end + 1).join('.'))));
+    if (install.version !== version) this.remaining.push(...(install.remainingWork?.(chartVersionOf(version)) ?? []));
+  }
+
+  moveCrds(crds: Release, version: string, values: ValueChange): void {
+    const other = this.behind.find((install) => install.crds?.pin.place.id === crds.pin.place.id);
+    const reason = this.inventory.checkout.attempt(() => {
+      if (versionAt(crds.pin) === version) return;
+      const obstacle = crds.obstacle ?? (other && `${labelOfInstall(other)} uses that version too`);
+      if (obstacle) throw new CannotEdit(obstacle);
+      movePin(crds.pin, version);
+    });
+    if (reason !== undefined) {
+      this.remaining.push(
+        `${String(crds.pin.place)}: Set the version of ${CRD_CHART} to ${chartVersionOf(version)}. It was not done, because ${reason}.`,
+      );
+    }
+    this.changeValues(crds, values, () => true);
+  }
+
+  addCrdChart(
+    version: string,
+    { values, goesFirst }: NonNullable<NonNullable<InstallChange['crds']>['ifMissing']>,
+  ): boolean {
+    const { install } = this;
+    const other = this.behind.find(({ declared }) => declared.id === install.declared.id);
+    const reason = this.inventory.checkout.attempt(() => {
+      if (install.otherCrds)
+        throw new CannotEdit(`${install.otherCrds} seems to bring the CRDs already. If it does, update that instead`);
+      if (other) throw new CannotEdit(`${labelOfInstall(other)} would get it too, at its older version`);
+      const work = install.addCrdChart({ version: chartVersionOf(version), values, goesFirst });
+      if (work) this.remaining.push(work);
+    });
+    if (reason === undefined) return true;
+    const withValues = isBlank(values) ? '' : `, with the values ${unmask(JSON.stringify(values))}`;
+    this.remaining.push(
+      `${String(install.declared)}: Deploy the chart ${CRD_CHART} ${chartVersionOf(version)} to this cluster${withValues}, and have the controller's release skip its CRDs. It was not added, because ${reason}.`,
+    );
+    return false;
+  }
+
+  private changeValues(release: Release, change: ValueChange, isRead: (path: readonly string[]) => boolean): void {
+    const sharedWith = ({ id }: { id: string }): string | undefined => {
+      const other = this.behind.find((one) =>
+        [...one.values, ...(one.crds?.values ?? [])].some((source) => source.id === id),
+      );
+      return other && labelOfInstall(other);
+    };
+    const { checkout } = this.inventory;
+    this.remaining.push(...applyValueChange({ checkout, sources: release.values, sharedWith, isRead }, change));
+  }
+}
+
+function movePin(pin: Pin, version: string): void {
+  if (pin.obstacle) throw new CannotEdit(pin.obstacle);
+  if (versionAt(pin) === version) return;
+  const spelt = chartVersionOf(version);
+  if (pin.prefixedAt && !spelt.startsWith('v')) {
+    throw new CannotEdit(`${String(pin.prefixedAt)} puts a v before the version, which charts lack from 0.35 on`);
+  }
+  pin.place.set(pin.prefixedAt ? version : spelt);
+}

@@ -1,0 +1,147 @@
+import semver from 'semver';
+import { Refusal } from '../api/problem.ts';
+import { crdChartValues } from '../karpenter/handoff/crd-values.ts';
+import { editsBetween, type ValueEdit } from '../karpenter/handoff/value-edits.ts';
+import { valuesForHop } from '../karpenter/hop-values.ts';
+import { orderOfHop, type HopPart } from '../karpenter/hops.ts';
+import { FIRST_PUBLISHED_CRD_CHART, hasConversionWebhook } from '../karpenter/releases.ts';
+import { routeBetween } from '../karpenter/routes.ts';
+import { Chart } from '../karpenter/values/chart.ts';
+import { mergeValues, type ValueNote } from '../karpenter/values/index.ts';
+import { textOf, valueOf, withKey, type Values } from '../karpenter/values/tree.ts';
+import type { JsonObject } from '../lib/json.ts';
+import { hasReference } from './masks.ts';
+import { labelOfInstall, type Install } from './scan.ts';
+import { mergedValues, stackOf, withoutComputedSections, type ValueChange } from './values.ts';
+
+/** What is to change in an install, whatever its layout and whoever worked it out. A part left out stays as it is. */
+export interface InstallChange {
+  controller?: { version: string; values: ValueChange };
+  crds?: {
+    version: string;
+    values: ValueChange;
+    /** The values of a new release, where the install has none and is to get one. */
+    ifMissing?: { values: JsonObject; goesFirst: boolean };
+  };
+}
+
+export interface HopChange {
+  change: InstallChange;
+  /** What was done to the values, and why. */
+  notes: ValueNote[];
+  /** Sections of the values that are computed whole. */
+  computed: string[];
+  order: HopPart[];
+}
+
+export function refuseSeveralHops(install: Install, from: string, to: string): void {
+  const route = routeBetween(from, to);
+  if (route.length <= 1) return;
+  throw new Refusal(
+    `${labelOfInstall(install)} is at ${from}, and ${to} is ${route.length} hops away: ${[from, ...route].join(' → ')}. ` +
+      `Each must be running before the next is committed. Start with --to ${route[0]}.`,
+  );
+}
+
+/** The change for one hop, worked out from the checkout alone. */
+export function changeForHop(install: Install, from: string, to: string): HopChange {
+  const overlays = install.values.filter(({ isOverlay }) => isOverlay);
+  const [base, ...others] = [undefined, ...overlays].map((overlay) => {
+    const { values: present, computed } = withoutComputedSections(mergedValues(stackOf(install.values, overlay)));
+    const { values: before, written } = withoutNewKeys(present, install.version === to ? from : to, to);
+    const { values, notes } =
+      from === to ? { values: before, notes: [] } : valuesForHop({ from, to, values: before, overrides: {} });
+    return {
+      id: overlay?.id ?? '',
+      values,
+      notes,
+      computed,
+      edits: editsBetween(present, mergeValues(values, written)),
+    };
+  }) as [Translated, ...Translated[]];
+  const notes = [
+    ...new Map([base, ...others].flatMap((one) => one.notes).map((note) => [note.message, note])).values(),
+  ];
+  const lost = notes.find(({ kind }) => kind === 'extra-objects');
+  if (lost) throw new Refusal(`${labelOfInstall(install)}: ${lost.message}`);
+  const values: ValueChange = {
+    edits: base.edits,
+    renames: notes.flatMap(({ key, to: next }) => (next ? [{ from: key.split('.'), to: next.split('.') }] : [])),
+    overlayEdits: new Map(others.map(({ id, edits }) => [id, edits])),
+  };
+  const order = orderOfHop({ from, to, converting: hasConversionWebhook(from) });
+  const hasCrdChart = semver.gte(to, FIRST_PUBLISHED_CRD_CHART);
+  return {
+    change: {
+      controller: { version: to, values },
+      crds: hasCrdChart ? crdChange(install, { from, to, goesFirst: order[0] === 'crds' }, base.values) : undefined,
+    },
+    notes: notes.filter((note) => isWorthSaying(note, install)),
+    computed: [...new Set([base, ...others].flatMap((one) => one.computed))],
+    order,
+  };
+}
+
+/** Where the pin has moved already, keys that only the new chart reads were written for it, and are to stay. */
+function withoutNewKeys(values: Values, from: string, to: string): { values: Values; written: Values } {
+  const source = new Chart(from);
+  const keys = [...new Chart(to).defaults.keys()].filter(
+    (key) => !source.reads(key) && valueOf(values, key) !== undefined,
+  );
+  return {
+    values: keys.reduce((rest, key) => withKey(rest, key, undefined), values),
+    written: keys.reduce((written, key) => withKey(written, key, valueOf(values, key)), {}),
+  };
+}
+
+interface Translated {
+  id: string;
+  values: Values;
+  notes: ValueNote[];
+  computed: string[];
+  edits: ValueEdit[];
+}
+
+function isWorthSaying({ kind, key }: ValueNote, { layout, values }: Install): boolean {
+  const mayBeSetElsewhere =
+    layout === 'eks-blueprints-addons' || values.some((one) => one.form === 'unreadable' || one.isOverlay);
+  // The webhook is turned on after the note is made, and a parent chart switches its dependency with `enabled`.
+  return kind !== 'webhook-off' && key !== 'enabled' && !(kind === 'required' && mayBeSetElsewhere);
+}
+
+function crdChange(
+  install: Install,
+  hop: { from: string; to: string; goesFirst: boolean },
+  controller: Values,
+): InstallChange['crds'] {
+  const { from, to, goesFirst } = hop;
+  const name = serviceNameOf(install, controller);
+  const port = Number(valueOf(controller, 'webhook.port')) || 8443;
+  const wanted = crdChartValues(to, { name, namespace: install.namespace ?? '', port }, false);
+  // With no namespace, the chart takes that of its own release.
+  const values = install.namespace ? wanted : withKey(wanted, 'webhook.serviceNamespace', undefined);
+  if (from === to) return { version: to, values: { edits: [] } };
+  return { version: to, values: { edits: crdEdits(install, hop, values) }, ifMissing: { values, goesFirst } };
+}
+
+/** In a release that exists, only what the conversion webhook needs and does not get by default. */
+function crdEdits({ crds }: Install, { from, to }: { from: string; to: string }, wanted: Values): ValueEdit[] {
+  const given = mergedValues(stackOf(crds?.values ?? []));
+  if (!hasConversionWebhook(to)) return hasConversionWebhook(from) ? editsBetween({ webhook: given.webhook }, {}) : [];
+  const defaults: JsonObject = {
+    enabled: new Chart(to).defaults.get('webhook.enabled'),
+    serviceName: 'karpenter',
+    serviceNamespace: crds?.namespace,
+    port: 8443,
+  };
+  return editsBetween({}, wanted).filter(({ path: [, key = ''], value }) => {
+    const present = valueOf(given, `webhook.${key}`) ?? defaults[key];
+    return !hasReference(present) && textOf(present) !== textOf(value);
+  });
+}
+
+/** As the chart's `fullname` has it. A release whose name is not known is taken to be `karpenter`. */
+function serviceNameOf({ releaseName = 'karpenter' }: Install, values: Values): string {
+  const chart = textOf(values.nameOverride) || 'karpenter';
+  return textOf(values.fullnameOverride) || (releaseName.includes(chart) ? releaseName : `${releaseName}-${chart}`);
+}

@@ -1,0 +1,128 @@
+import { Refusal } from '../api/problem.ts';
+import type { ConvertOptions } from '../karpenter/conversion/index.ts';
+import { eraOf, hasReached } from '../karpenter/releases.ts';
+import { classSettingsOf } from '../karpenter/values/index.ts';
+import { convertInCheckout } from './convert-checkout.ts';
+import { PROSE } from './layouts/other.ts';
+import { concernsConversion, type Unconverted } from './objects/index.ts';
+import { isKustomization } from './objects/kustomize.ts';
+import { oldObjectsIn, type OldObject } from './old-objects.ts';
+import { installsFor, labelOfInstall, type Install, type Inventory } from './scan.ts';
+import { mergedValues, stackOf } from './values.ts';
+
+/** `due` is on the hop whose release lacks the old API. `now` is as soon as the release has the new one. */
+export type PoolTiming = 'due' | 'now' | 'never';
+
+export interface PoolRequest {
+  from: string;
+  to: string;
+  pools: PoolTiming;
+  identity?: Pick<ConvertOptions, 'role' | 'instanceProfile' | 'profileRoles'>;
+}
+
+export interface PoolResult {
+  notes: string[];
+  remaining: string[];
+}
+
+type ApiVersion = ConvertOptions['to'];
+
+/** The release that first has each API, beside the one before it. */
+const BRIDGES = { v1beta1: '0.32', v1: '1.0' } as const;
+const WAY_OUT = 'No file was changed. Correct that, or pass --pools never and convert the pools yourself.';
+
+/** Converts the pools and classes that belong to these installs, in the checkout's memory. */
+export async function convertPools(
+  inventory: Inventory,
+  installs: [Install, ...Install[]],
+  request: PoolRequest,
+): Promise<PoolResult> {
+  const { checkout } = inventory;
+  const isOurs = (file: string): boolean => installsFor(file, inventory.installs).some((one) => installs.includes(one));
+  const api = apiFor(request);
+  const pending = (version: ApiVersion | undefined): OldObject[] =>
+    oldObjectsIn(checkout).filter((object) => version && isOlderThan(object, version) && isOurs(object.file));
+  if (request.pools === 'never' || pending(api).length === 0 || !api) return notConverted(pending, request);
+  for (const { file } of pending(api))
+    refuseIfShared(
+      file,
+      inventory.installs.filter((one) => !installs.includes(one)),
+      installsFor(file, inventory.installs),
+      api,
+    );
+  const total = pending(api).length;
+  const hadAlpha = pending('v1beta1').length > 0;
+  try {
+    const classSettings = hadAlpha ? classSettingsOf(mergedValues(stackOf(installs[0].values))) : undefined;
+    // A kustomization or a patch need not name Karpenter.
+    const candidates = new Set([...checkout.mentioning, ...checkout.paths.filter(isKustomization)]);
+    const files = [...candidates].filter(
+      (name) => !PROSE.test(name) && isOurs(name) && concernsConversion({ name, text: checkout.read(name) }),
+    );
+    const identityRemedy = 'Pass --role NAME or --instance-profile NAME.';
+    const result = await convertInCheckout(checkout, files, {
+      to: api,
+      ...request.identity,
+      identityRemedy,
+      classSettings,
+    });
+    const order = pending(api).length < total ? [orderOfPools(api, request.to, hadAlpha)] : [];
+    const drifts = result.warnings.filter((warning) => warning.includes('will be replaced'));
+    return {
+      notes: result.warnings.filter(
+        (warning) => !drifts.includes(warning) && !warning.includes('this file is skipped'),
+      ),
+      remaining: [...drifts, ...result.remaining, ...result.unconverted.map(byHand), ...order],
+    };
+  } catch (error) {
+    throw error instanceof Refusal
+      ? new Refusal(`The pools could not be converted.\n${error.message}\n${WAY_OUT}`)
+      : error;
+  }
+}
+
+function byHand({ file, line, reason, edits }: Unconverted): string {
+  const lines = edits.map((edit) => `\n    ${file}:${edit.line}: ${edit.text}`).join('');
+  return `${file}:${line}: This file still has old objects, because ${reason}. Make these edits before the change is applied. If Terraform applies it, take it out of the state and import it again, or it is destroyed.${lines}`;
+}
+
+function apiFor({ to, pools }: PoolRequest): ApiVersion | undefined {
+  const isEarly = pools === 'now';
+  if (hasReached(to, isEarly ? 'beta+v1' : 'v1')) return 'v1';
+  return hasReached(to, isEarly ? 'alpha+beta' : 'beta') ? 'v1beta1' : undefined;
+}
+
+function isOlderThan({ apiVersion }: OldObject, api: ApiVersion): boolean {
+  return api === 'v1' || apiVersion.includes('alpha');
+}
+
+function notConverted(pending: (api: ApiVersion | undefined) => OldObject[], request: PoolRequest): PoolResult {
+  const due = pending(apiFor(request));
+  const coming = pending(apiFor({ ...request, pools: 'now' }));
+  const remaining = due.map(
+    ({ file, line, kind, apiVersion }) =>
+      `${file}:${line}: This ${kind} is ${apiVersion}, which ${request.to} does not have. Convert it before this change is applied.`,
+  );
+  const note = `The pools stay as they are, since ${request.to} still has their API. They are converted on the hop after it, or once it runs, by this command with --pools now.`;
+  return { notes: coming.length > due.length ? [note] : [], remaining };
+}
+
+function refuseIfShared(file: string, others: Install[], users: Install[], api: ApiVersion): void {
+  const era = api === 'v1' ? 'beta+v1' : 'alpha+beta';
+  const behind = users.find(
+    (one) => others.includes(one) && one.version !== undefined && !hasReached(one.version, era),
+  );
+  if (!behind) return;
+  throw new Refusal(
+    `The pools in ${file} must become ${api}, but they may also serve ${labelOfInstall(behind)}, whose ${behind.version} cannot read that. ` +
+      `Bring that install to ${BRIDGES[api]} first, or pass --pools never and convert the pools yourself. No file was changed.`,
+  );
+}
+
+function orderOfPools(api: ApiVersion, to: string, hadAlpha: boolean): string {
+  if (hadAlpha) {
+    return `The Provisioners have become NodePools. A Provisioner that is pruned takes its nodes with it, so apply this only when \`status\` shows that a run on ${BRIDGES.v1beta1} has moved every node to a NodePool.`;
+  }
+  const before = eraOf(to) === 'v1' ? `, and before the CRDs of ${to}` : '';
+  return `The pools are now ${api}. Apply them while ${BRIDGES[api]} runs${before}: when a run asks for them, if there is one.`;
+}
