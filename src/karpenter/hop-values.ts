@@ -1,4 +1,7 @@
+import semver from 'semver';
 import type { JsonObject } from '../lib/json.ts';
+import type { ConversionService } from './crds.ts';
+import { crdAnnotations } from './ownership.ts';
 import { hasConversionWebhook } from './releases.ts';
 import { ENV_KEY, nameOf } from './values/env.ts';
 import { mergeValues, translateValues, type TranslatedValues } from './values/index.ts';
@@ -27,4 +30,17 @@ export function valuesForHop({ from, to, values, overrides }: HopValuesRequest):
   refuseDeepValues(overrides, 'spec.karpenter.values');
   const translated = translateValues({ from, to, values });
   return { values: withWebhook(mergeValues(translated.values, overrides), to), notes: translated.notes };
+}
+
+const FIRST_CRD_CHART_WITH_ANNOTATIONS = '1.2.0';
+
+/** The values with which the published CRD chart converts through this Service, or not at all. */
+export function crdChartValues(version: string, service: ConversionService | undefined, dropsConversion: boolean): JsonObject {
+  if (semver.gte(version, FIRST_CRD_CHART_WITH_ANNOTATIONS))
+    return { additionalAnnotations: crdAnnotations({ dropsConversion }) };
+  if (!hasConversionWebhook(version)) return {};
+  if (!service) return { webhook: { enabled: false } };
+  return {
+    webhook: { enabled: true, serviceName: service.name, serviceNamespace: service.namespace, port: service.port },
+  };
 }

@@ -1,8 +1,7 @@
 import semver from 'semver';
 import { Refusal } from '../api/problem.ts';
-import { crdChartValues } from '../karpenter/handoff/crd-values.ts';
-import { editsBetween, type ValueEdit } from '../karpenter/handoff/value-edits.ts';
-import { valuesForHop } from '../karpenter/hop-values.ts';
+import { editsBetween, type ValueEdit } from '../karpenter/owners/edits.ts';
+import { crdChartValues, valuesForHop } from '../karpenter/hop-values.ts';
 import { orderOfHop, type HopPart } from '../karpenter/hops.ts';
 import { FIRST_PUBLISHED_CRD_CHART, hasConversionWebhook } from '../karpenter/releases.ts';
 import { routeBetween } from '../karpenter/routes.ts';

@@ -3,7 +3,7 @@ import { CRD_CHART } from '../karpenter/names.ts';
 import { chartVersionOf, hasConversionWebhook, mayExist, minorOf, reasonToAvoid } from '../karpenter/releases.ts';
 import { obstacleToGoingBack, reasonToStop, routeBetween } from '../karpenter/routes.ts';
 import { valuesForHop } from '../karpenter/hop-values.ts';
-import { editsBetween } from '../karpenter/handoff/value-edits.ts';
+import { editsBetween } from '../karpenter/owners/edits.ts';
 import { keyOf } from '../karpenter/values/tree.ts';
 import { valueAt } from '../lib/json.ts';
 import { best, closeness } from './checkout.ts';

@@ -1,4 +1,4 @@
-import { editsBetween } from '../karpenter/handoff/value-edits.ts';
+import { editsBetween } from '../karpenter/owners/edits.ts';
 import { keyOf, textOf, type Values } from '../karpenter/values/tree.ts';
 import { isObject, sameJson, valueAt, type JsonObject } from '../lib/json.ts';
 import { withValue, type Move, type YamlPath } from '../lib/yaml/index.ts';

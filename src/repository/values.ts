@@ -1,4 +1,4 @@
-import { editsBetween, withEdits, type ValueEdit } from '../karpenter/handoff/value-edits.ts';
+import { editsBetween, withEdits, type ValueEdit } from '../karpenter/owners/edits.ts';
 import { mergeValues, misshapenKey } from '../karpenter/values/index.ts';
 import { keyOf, valueOf, withKey, withPath, type Values } from '../karpenter/values/tree.ts';
 import { isObject, valueAt } from '../lib/json.ts';

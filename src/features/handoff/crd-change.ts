@@ -1,17 +1,14 @@
-import semver from 'semver';
 import type { ReleaseRef } from '../../clients/helm/releases.ts';
 import type { ConversionService } from '../../karpenter/crds.ts';
+import { crdChartValues } from '../../karpenter/hop-values.ts';
 import { CRD_CHART } from '../../karpenter/names.ts';
 import { editsBetween } from '../../karpenter/owners/edits.ts';
 import type { CrdEdit, Delivery, Proposal } from '../../karpenter/owners/owner.ts';
 import { crdAnnotations, isPlainHelm, type Owner } from '../../karpenter/ownership.ts';
-import { chartVersionOf, hasConversionWebhook } from '../../karpenter/releases.ts';
-import type { JsonObject } from '../../lib/json.ts';
+import { chartVersionOf } from '../../karpenter/releases.ts';
 import type { ControllerOwnership } from '../../observe/owners.ts';
 import type { PendingChange } from '../step.ts';
 import { pendingChangeOf } from './publication.ts';
-
-const FIRST_WITH_ANNOTATIONS = '1.2.0';
 
 export interface CrdRequest {
   owner: Owner;
@@ -55,17 +52,6 @@ export function crdChange(request: CrdRequest): PendingChange {
     ...(patches ? [] : byHand(owner, edit)),
     ...(dropsConversion ? [leftoverNote(losingConversion)] : []),
   ]);
-}
-
-/** The values with which the published CRD chart converts through this Service, or not at all. */
-function crdChartValues(version: string, service: ConversionService | undefined, dropsConversion: boolean): JsonObject {
-  if (semver.gte(version, FIRST_WITH_ANNOTATIONS))
-    return { additionalAnnotations: crdAnnotations({ dropsConversion }) };
-  if (!hasConversionWebhook(version)) return {};
-  if (!service) return { webhook: { enabled: false } };
-  return {
-    webhook: { enabled: true, serviceName: service.name, serviceNamespace: service.namespace, port: service.port },
-  };
 }
 
 function propose(

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { PRUNE_PROTECTION } from '../../karpenter/handoff/crd-values.ts';
+import { crdAnnotations } from '../../karpenter/ownership.ts';
 import { CRD_CHART } from '../../karpenter/names.ts';
 import { isBlank } from '../../karpenter/values/tree.ts';
 import type { JsonObject } from '../../lib/json.ts';
@@ -144,7 +144,7 @@ function addCrdChart(checkout: Checkout, release: Place, repository: Place | und
   const patch = toYaml({
     apiVersion: 'apiextensions.k8s.io/v1',
     kind,
-    metadata: { name: 'any', annotations: PRUNE_PROTECTION },
+    metadata: { name: 'any', annotations: crdAnnotations() },
   });
   const source = crdSource(checkout, spec, repository);
   appendDocument(checkout, release.file, {
