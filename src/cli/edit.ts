@@ -9,7 +9,7 @@ import { Checkout, decode, type FileChange } from '../repository/checkout.ts';
 import { editForHop, type EditResult } from '../repository/edit.ts';
 import { filesInDirectory } from '../repository/files.ts';
 import type { PoolTiming } from '../repository/pools.ts';
-import { labelOfInstall, scan } from '../repository/scan.ts';
+import { formatInstall, scan } from '../repository/scan.ts';
 import { addIdentityOptions, identityOf, type IdentityFlags } from './identity-options.ts';
 import { printable, printLines, tell } from './output.ts';
 
@@ -90,7 +90,7 @@ function diffOf({ path, before, after }: FileChange): string {
 }
 
 function report({ installs, from, notes, remaining }: EditResult, to: string, hasChanged: boolean): void {
-  const names = installs.map(labelOfInstall).join(' and ');
+  const names = installs.map(formatInstall).join(' and ');
   tell(hasChanged ? `${names}: ${from} → ${to}` : `${names} is at ${to}. Nothing needs to change.`);
   for (const note of notes) tell(`note: ${note}`);
   if (remaining.length > 0) tell(`\nLeft for you:\n${remaining.map((work) => `- ${work}`).join('\n')}`);

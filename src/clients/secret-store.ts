@@ -4,7 +4,7 @@ import { Problem } from '../api/problem.ts';
 import { GROUP } from '../api/resource.ts';
 import type { KubeClient } from './kube/client.ts';
 import { unlessStatus } from './kube/errors.ts';
-import { labelOf, SECRETS, type ObjectRef } from './kube/resources.ts';
+import { formatRef, SECRETS, type ObjectRef } from './kube/resources.ts';
 import { metadataOnly, metadataSchema, stringMap, type Metadata } from './kube/schemas.ts';
 
 /** What a Secret holds: `run`, `backup`, `backup-part` or `change`. */
@@ -117,7 +117,7 @@ export class SecretStore {
     if (payload.length > LARGEST_PAYLOAD) {
       throw new Problem({
         code: 'TooLargeToStore',
-        object: labelOf(this.refOf(name)),
+        object: formatRef(this.refOf(name)),
         cause: `Its content is ${payload.length} bytes compressed, and a Secret holds 1 MiB`,
         remedy: 'Move large files out of the Helm values and the userData of classes',
       });
@@ -148,6 +148,6 @@ export class SecretStore {
   }
 
   private unreadable(name: string, cause: string, remedy: string): Problem {
-    return new Problem({ code: 'StoredDataUnreadable', object: labelOf(this.refOf(name)), cause, remedy });
+    return new Problem({ code: 'StoredDataUnreadable', object: formatRef(this.refOf(name)), cause, remedy });
   }
 }

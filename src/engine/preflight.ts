@@ -11,7 +11,7 @@ import { awsHintsOf } from '../observe/aws/hints.ts';
 import { awsBackupOf, observeAws } from '../observe/aws/index.ts';
 import { observeCluster, type Cluster } from '../observe/cluster.ts';
 import { observeSources } from '../observe/sources.ts';
-import { observeSurroundings } from '../observe/surroundings.ts';
+import { observeRelatedObjects } from '../observe/related-objects.ts';
 import { makePlan, planWithoutSteps, type Plan } from '../plan/plan.ts';
 import { routeFor } from '../plan/route.ts';
 import { isLatestRunUnfinished } from './store.ts';
@@ -58,14 +58,14 @@ async function planFor(clients: Clients, cluster: Cluster, request: PreflightReq
   if (impossible.length > 0) return planWithoutSteps({ ...route, hops: [] }, impossible, []);
   if (route.hops.length === 0 && route.direction === 'up') return planWithoutSteps(route, [], []);
 
-  const [surroundings, sources, aws, origin] = await Promise.all([
-    observeSurroundings(clients.kube, cluster, route.hops, clients.store.namespace),
+  const [related, sources, aws, origin] = await Promise.all([
+    observeRelatedObjects(clients.kube, cluster, route.hops, clients.store.namespace),
     observeSources(clients, cluster, route.hops, spec.karpenter.values),
     route.hops.length > 0 ? observeAccount(clients, cluster, request) : undefined,
     originOf(clients, request.startedFrom),
   ]);
   const now = clients.clock.now();
-  const context = { now, cluster, surroundings, sources, aws, spec, route, risksTaken, verifiedVersion, origin };
+  const context = { now, cluster, related, sources, aws, spec, route, risksTaken, verifiedVersion, origin };
   return makePlan(context, aws ? awsBackupOf(aws) : {}, await tryWrites(clients, context, request.willRun));
 }
 

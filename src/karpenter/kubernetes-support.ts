@@ -25,13 +25,13 @@ export function nextSupporting(release: string, kubernetes: number): string | un
   return GOOD_RELEASES.find((candidate) => semver.gt(candidate, release) && supports(candidate, kubernetes));
 }
 
-export type Leg = { karpenter: string } | { kubernetes: number };
+export type UpgradeStage = { karpenter: string } | { kubernetes: number };
 
 /**
  * The turns that Karpenter and the control plane take to a target that needs a newer Kubernetes. Each goes as far as
  * the other allows, so that every pair on the way is a supported one.
  */
-export function legsTo(target: string, release: string, kubernetes: number): Leg[] {
+export function legsTo(target: string, release: string, kubernetes: number): UpgradeStage[] {
   if (kubernetes >= supportedMinors(target).oldest) return [{ karpenter: target }];
   const reachable = GOOD_RELEASES.findLast(
     (candidate) => semver.gt(candidate, release) && semver.lt(candidate, target) && supports(candidate, kubernetes),

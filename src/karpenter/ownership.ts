@@ -44,7 +44,7 @@ export function ownerOfConfig(object: JsonObject, managedBy: ManagedBy): Owner |
 }
 
 /** `Argo CD Application argocd/karpenter`, for status and messages. */
-export function labelOfOwner(owner: Owner): string {
+export function formatOwner(owner: Owner): string {
   const [{ name, namespace }, { title }] = [owner, typeOfOwner(owner)];
   return name ? `${title} ${namespace ? `${namespace}/` : ''}${name}` : title;
 }

@@ -10,7 +10,7 @@ export const DISRUPTED_TAINT = 'karpenter.sh/disrupted';
 /** The nodes of a NodePool do not have these. */
 const ALPHA_LABELS = [PROVISIONER_LABEL, 'karpenter.k8s.aws/instance-pods'];
 
-export type Reliance = 'do-not-evict' | 'needs-alpha-label' | 'avoids-alpha-label' | 'old-taint';
+export type RetiredKeyUse = 'do-not-evict' | 'needs-alpha-label' | 'avoids-alpha-label' | 'old-taint';
 
 const expressionsSchema = z.array(z.object({ key: z.string(), operator: z.string() })).default([]);
 const termsSchema = z.object({ nodeSelectorTerms: z.array(z.object({ matchExpressions: expressionsSchema })) });
@@ -34,17 +34,17 @@ export const podTemplateSchema = z.object({
 type PodTemplate = z.infer<typeof podTemplateSchema>;
 type Term = z.infer<typeof expressionsSchema>;
 
-export function reliancesOf({ metadata, spec }: PodTemplate): Reliance[] {
+export function reliancesOf({ metadata, spec }: PodTemplate): RetiredKeyUse[] {
   const required = spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
   const terms = required?.nodeSelectorTerms.map(({ matchExpressions }) => matchExpressions) ?? [];
   const annotations = metadata.annotations ?? {};
-  const found: Record<Reliance, boolean> = {
+  const found: Record<RetiredKeyUse, boolean> = {
     'do-not-evict': annotations[DO_NOT_EVICT] === 'true' && annotations[DO_NOT_DISRUPT] !== 'true',
     'needs-alpha-label': needsAlphaLabel(spec.nodeSelector, terms),
     'avoids-alpha-label': terms.some(avoidsAlphaLabelAlone),
     'old-taint': toleratesOldTaintAlone(spec.tolerations),
   };
-  return (Object.keys(found) as Reliance[]).filter((reliance) => found[reliance]);
+  return (Object.keys(found) as RetiredKeyUse[]).filter((reliance) => found[reliance]);
 }
 
 const isNegative = ({ operator }: Term[number]): boolean => operator === 'DoesNotExist' || operator === 'NotIn';

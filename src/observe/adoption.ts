@@ -1,12 +1,12 @@
 import type { HelmClient } from '../clients/helm/client.ts';
 import type { Revision } from '../clients/helm/releases.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
-import { labelOf, type ObjectRef } from '../clients/kube/resources.ts';
+import { formatRef, type ObjectRef } from '../clients/kube/resources.ts';
 import { jsonObject } from '../clients/kube/schemas.ts';
 import type { ReleaseSource } from '../clients/source/release-source.ts';
 import type { ManifestObject } from '../karpenter/manifest.ts';
 import { CONTROLLER_CHART } from '../karpenter/names.ts';
-import { isPlainHelm, labelOfOwner, ownerOf } from '../karpenter/ownership.ts';
+import { isPlainHelm, formatOwner, ownerOf } from '../karpenter/ownership.ts';
 import { asList, valueOf } from '../karpenter/values/tree.ts';
 import { sameJson, valueAt, type JsonObject } from '../lib/json.ts';
 import type { Install } from './install.ts';
@@ -63,7 +63,7 @@ export async function observeAdoption(
     chart,
     present: pairs.map(({ ref }) => ref),
     conflicts: [...renamed, ...pairs.flatMap((pair) => [...mismatchesOf(pair), ...otherReleaseOf(pair, install)])],
-    overwritten: pairs.filter(losesRights).map(({ ref }) => `${labelOf(ref)} rules`),
+    overwritten: pairs.filter(losesRights).map(({ ref }) => `${formatRef(ref)} rules`),
   };
 }
 
@@ -84,13 +84,13 @@ function mismatchesOf({ rendered, ref, live }: Pair): string[] {
     ...(namesIn(rendered).every((name) => namesIn(live).includes(name)) ? [] : ['container name']),
     ...(differs('roleRef.name') ? ['roleRef'] : []),
   ];
-  return fields.map((field) => `${labelOf(ref)} has another ${field} than the chart gives it`);
+  return fields.map((field) => `${formatRef(ref)} has another ${field} than the chart gives it`);
 }
 
 function otherReleaseOf({ ref, live }: Pair, { namespace, releaseName: name }: Install): string[] {
   const owner = ownerOf(live);
   const isOthers = owner && isPlainHelm(owner) && (owner.name !== name || owner.namespace !== namespace);
-  return isOthers ? [`${labelOf(ref)} belongs to ${labelOfOwner(owner)}`] : [];
+  return isOthers ? [`${formatRef(ref)} belongs to ${formatOwner(owner)}`] : [];
 }
 
 /** A role's rules are replaced whole. Those of an aggregated role are Kubernetes' own. */

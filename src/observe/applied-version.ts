@@ -29,7 +29,7 @@ export async function readInventory(kube: KubeClient, owner: Owner, member: Conf
     versionIn(manifest.find((object) => object.kind === kind && object.metadata.name === metadata.name)?.apiVersion);
 }
 
-// Fields that every v1 manifest of the kind has. The run mends the version in managedFields, but these still tell.
+// Fields that every v1 manifest of the kind has. The run updates the version in managedFields, but these still tell.
 const V1_FIELDS: Record<string, string[]> = {
   [NODE_POOL.kind]: ['spec', 'template', 'spec', 'nodeClassRef', 'group'],
   [NODE_CLASS.kind]: ['spec', 'amiSelectorTerms'],

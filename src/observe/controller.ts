@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { Problem } from '../api/problem.ts';
 import type { Spec } from '../api/spec.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
-import { DEPLOYMENTS, labelOf, PODS } from '../clients/kube/resources.ts';
+import { DEPLOYMENTS, formatRef, PODS } from '../clients/kube/resources.ts';
 import { conditionsSchema, isTrue, metadataSchema, selectorOf, stringMap, withRaw } from '../clients/kube/schemas.ts';
 import { INSTANCE_LABEL } from '../karpenter/helm-marks.ts';
 import { strategySchema } from '../karpenter/rollout-strategy.ts';
@@ -97,8 +97,8 @@ export function releaseNameOf({ metadata, spec }: Deployment): string {
   return annotations['meta.helm.sh/release-name'] ?? spec.selector.matchLabels[INSTANCE_LABEL] ?? name;
 }
 
-export function labelOfDeployment({ metadata }: Deployment): string {
-  return labelOf({ kind: 'Deployment', ...metadata });
+export function formatDeployment({ metadata }: Deployment): string {
+  return formatRef({ kind: 'Deployment', ...metadata });
 }
 
 export async function findController(kube: KubeClient, hints: Spec['karpenter']): Promise<Deployment> {
@@ -119,7 +119,7 @@ export async function findController(kube: KubeClient, hints: Spec['karpenter'])
     code: 'KarpenterNotFound',
     object: hints.namespace ? `Namespace ${hints.namespace}` : 'The cluster',
     cause: only
-      ? `It has several Karpenter controllers: ${[only, ...others].map(labelOfDeployment).join(', ')}`
+      ? `It has several Karpenter controllers: ${[only, ...others].map(formatDeployment).join(', ')}`
       : `No Deployment ${hints.releaseName ? `of the release ${hints.releaseName} ` : ''}runs Karpenter's controller`,
     remedy: 'Check the context, or set spec.karpenter.namespace and spec.karpenter.releaseName',
   });

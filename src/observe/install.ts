@@ -15,7 +15,7 @@ import {
   declaredImageOf,
   envOf,
   findController,
-  labelOfDeployment,
+  formatDeployment,
   listControllerPods,
   releaseNameOf,
   type ControllerPod,
@@ -141,7 +141,7 @@ function versionsOf(
   if (declaredVersion === undefined) {
     throw new Problem({
       code: 'KarpenterNotFound',
-      object: labelOfDeployment(deployment),
+      object: formatDeployment(deployment),
       cause: `Its image, ${image}, does not say which release it is`,
       remedy: 'Give the image a tag that starts with the release, such as 0.37.8',
     });

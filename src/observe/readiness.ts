@@ -19,17 +19,17 @@ function faultOf({ kind, status }: ConfigObject, needsCondition: boolean): strin
   return kind === NODE_CLASS.kind && unresolved.length > 0 ? `no ${unresolved.join(', ')} found` : undefined;
 }
 
-export function labelOfObject({ kind, metadata }: ConfigObject): string {
+export function formatObject({ kind, metadata }: ConfigObject): string {
   return `${kind} ${metadata.name}`;
 }
 
 /** The pools and classes that are not ready, as `Kind name`, each with the reason. */
 export function unreadyObjects(objects: ConfigObject[], needsCondition: boolean): Map<string, string> {
-  const faults = new Map(objects.map((object) => [labelOfObject(object), faultOf(object, needsCondition)]));
+  const faults = new Map(objects.map((object) => [formatObject(object), faultOf(object, needsCondition)]));
   for (const pool of objects.filter(({ kind }) => kind === NODE_POOL.kind)) {
     const nodeClass = `${NODE_CLASS.kind} ${String(valueAt(pool.spec, ['template', 'spec', 'nodeClassRef', 'name']))}`;
-    if (!faults.has(nodeClass)) faults.set(labelOfObject(pool), `${nodeClass} does not exist`);
-    else if (faults.get(nodeClass)) faults.set(labelOfObject(pool), `${nodeClass} is not ready`);
+    if (!faults.has(nodeClass)) faults.set(formatObject(pool), `${nodeClass} does not exist`);
+    else if (faults.get(nodeClass)) faults.set(formatObject(pool), `${nodeClass} is not ready`);
   }
   return new Map([...faults].filter((entry): entry is [string, string] => entry[1] !== undefined));
 }
@@ -46,7 +46,7 @@ export function unreadyUnder(version: string, objects: ConfigObject[]): Map<stri
       status.conditions.find(({ type }) => type === 'Ready')?.observedGeneration !== metadata.generation,
   );
   return new Map([
-    ...unseen.map((object) => [labelOfObject(object), `Karpenter ${version} ${UNSEEN}`] as const),
+    ...unseen.map((object) => [formatObject(object), `Karpenter ${version} ${UNSEEN}`] as const),
     ...unreadyObjects(objects, hasReached(version, 'beta+v1')),
   ]);
 }

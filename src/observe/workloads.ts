@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { KubeClient, ListOptions } from '../clients/kube/client.ts';
 import { DEPLOYMENTS, PODS, type ResourceType } from '../clients/kube/resources.ts';
 import { stringMap } from '../clients/kube/schemas.ts';
-import { podTemplateSchema, reliancesOf, type Reliance } from '../karpenter/retired-keys.ts';
+import { podTemplateSchema, reliancesOf, type RetiredKeyUse } from '../karpenter/retired-keys.ts';
 import { valueAt } from '../lib/json.ts';
 import type { Install } from './install.ts';
 import { NOT_A_PROBE } from './objects.ts';
@@ -12,7 +12,7 @@ export interface Workload {
   kind: string;
   namespace: string;
   name: string;
-  reliesOn: Reliance[];
+  reliesOn: RetiredKeyUse[];
 }
 
 const TEMPLATE = ['spec', 'template'];

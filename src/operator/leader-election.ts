@@ -12,7 +12,7 @@ const RETRY_MS = 2000;
 const LONGEST_OUTAGE_MS = 120_000;
 
 /** `outage` means that the Lease could not be renewed because the whole API server was away. */
-export type TermEnd = 'stopped' | 'lost' | 'outage';
+export type LeadershipEnd = 'stopped' | 'lost' | 'outage';
 
 const leaseSchema = z.object({
   metadata: z.object({ resourceVersion: z.string() }),
@@ -58,7 +58,7 @@ export class LeaderElection {
   }
 
   /** Renews until the signal aborts, or it cannot. It gives up five seconds before a rival may take over. */
-  async keep(stop: AbortSignal): Promise<TermEnd> {
+  async keep(stop: AbortSignal): Promise<LeadershipEnd> {
     const timeLeft = (): number => Math.max(0, this.renewedAt + RENEW_DEADLINE_MS - performance.now());
     const deadline = (): AbortSignal => AbortSignal.timeout(Math.ceil(timeLeft()));
     let wasAway = false;

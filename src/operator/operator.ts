@@ -5,7 +5,7 @@ import type { Clients } from '../clients/index.ts';
 import { unlessStatus } from '../clients/kube/errors.ts';
 import { NAMESPACES } from '../clients/kube/resources.ts';
 import { metadataOnly } from '../clients/kube/schemas.ts';
-import { LeaderElection, type TermEnd } from './leader-election.ts';
+import { LeaderElection, type LeadershipEnd } from './leader-election.ts';
 import { WorkQueue } from './queue.ts';
 import { Reconciler, type Observers } from './reconciler.ts';
 import { watchUpgrades } from './watch.ts';
@@ -49,7 +49,7 @@ export async function runOperator(options: OperatorOptions): Promise<void> {
   });
 }
 
-async function serveTerm(options: OperatorOptions, election: LeaderElection): Promise<TermEnd> {
+async function serveTerm(options: OperatorOptions, election: LeaderElection): Promise<LeadershipEnd> {
   const [lapsed, ended] = [new AbortController(), new AbortController()];
   const keeping = election.keep(ended.signal).finally(() => lapsed.abort());
   await lead(options, lapsed.signal).finally(() => ended.abort());

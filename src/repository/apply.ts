@@ -7,7 +7,7 @@ import type { InstallChange } from './change.ts';
 import { CannotEdit } from './checkout.ts';
 import { versionAt, type Pin, type Release } from './layout.ts';
 import { unmask } from './masks.ts';
-import { labelOfInstall, type Install, type Inventory } from './scan.ts';
+import { formatInstall, type Install, type Inventory } from './scan.ts';
 import { applyValueChange, type ValueChange } from './values.ts';
 
 export interface Applied {
@@ -48,7 +48,7 @@ class InstallEditor {
     const reason = this.inventory.checkout.attempt(() => movePin(install.pin, version));
     if (reason !== undefined) {
       throw new Refusal(
-        `${labelOfInstall(install)} was not edited, because ${reason}. Set its version to ${chartVersionOf(version)} by hand.`,
+        `${formatInstall(install)} was not edited, because ${reason}. Set its version to ${chartVersionOf(version)} by hand.`,
       );
     }
     const chart = new Chart(version);
@@ -60,7 +60,7 @@ class InstallEditor {
     const other = this.behind.find((install) => install.crds?.pin.place.id === crds.pin.place.id);
     const reason = this.inventory.checkout.attempt(() => {
       if (versionAt(crds.pin) === version) return;
-      const obstacle = crds.obstacle ?? (other && `${labelOfInstall(other)} uses that version too`);
+      const obstacle = crds.obstacle ?? (other && `${formatInstall(other)} uses that version too`);
       if (obstacle) throw new CannotEdit(obstacle);
       movePin(crds.pin, version);
     });
@@ -81,7 +81,7 @@ class InstallEditor {
     const reason = this.inventory.checkout.attempt(() => {
       if (install.otherCrds)
         throw new CannotEdit(`${install.otherCrds} seems to bring the CRDs already. If it does, update that instead`);
-      if (other) throw new CannotEdit(`${labelOfInstall(other)} would get it too, at its older version`);
+      if (other) throw new CannotEdit(`${formatInstall(other)} would get it too, at its older version`);
       const work = install.addCrdChart({ version: chartVersionOf(version), values, goesFirst });
       if (work) this.remaining.push(work);
     });
@@ -98,7 +98,7 @@ class InstallEditor {
       const other = this.behind.find((one) =>
         [...one.values, ...(one.crds?.values ?? [])].some((source) => source.id === id),
       );
-      return other && labelOfInstall(other);
+      return other && formatInstall(other);
     };
     const { checkout } = this.inventory;
     this.remaining.push(...applyValueChange({ checkout, sources: release.values, sharedWith, isRead }, change));

@@ -10,7 +10,7 @@ import { mergeValues, type ValueNote } from '../karpenter/values/index.ts';
 import { textOf, valueOf, withKey, type Values } from '../karpenter/values/tree.ts';
 import type { JsonObject } from '../lib/json.ts';
 import { hasReference } from './masks.ts';
-import { labelOfInstall, type Install } from './scan.ts';
+import { formatInstall, type Install } from './scan.ts';
 import { mergedValues, stackOf, withoutComputedSections, type ValueChange } from './values.ts';
 
 /** What is to change in an install, whatever its layout and whoever worked it out. A part left out stays as it is. */
@@ -37,7 +37,7 @@ export function refuseSeveralHops(install: Install, from: string, to: string): v
   const route = routeBetween(from, to);
   if (route.length <= 1) return;
   throw new Refusal(
-    `${labelOfInstall(install)} is at ${from}, and ${to} is ${route.length} hops away: ${[from, ...route].join(' → ')}. ` +
+    `${formatInstall(install)} is at ${from}, and ${to} is ${route.length} hops away: ${[from, ...route].join(' → ')}. ` +
       `Each must be running before the next is committed. Start with --to ${route[0]}.`,
   );
 }
@@ -62,7 +62,7 @@ export function changeForHop(install: Install, from: string, to: string): HopCha
     ...new Map([base, ...others].flatMap((one) => one.notes).map((note) => [note.message, note])).values(),
   ];
   const lost = notes.find(({ kind }) => kind === 'extra-objects');
-  if (lost) throw new Refusal(`${labelOfInstall(install)}: ${lost.message}`);
+  if (lost) throw new Refusal(`${formatInstall(install)}: ${lost.message}`);
   const values: ValueChange = {
     edits: base.edits,
     renames: notes.flatMap(({ key, to: next }) => (next ? [{ from: key.split('.'), to: next.split('.') }] : [])),

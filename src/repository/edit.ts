@@ -16,7 +16,7 @@ import { applyChange } from './apply.ts';
 import { changeForHop, refuseSeveralHops, type HopChange } from './change.ts';
 import { unmask } from './masks.ts';
 import { convertPools, type PoolTiming } from './pools.ts';
-import { labelOfInstall, type Install, type Inventory } from './scan.ts';
+import { formatInstall, type Install, type Inventory } from './scan.ts';
 
 export interface HopRequest {
   to: string;
@@ -106,7 +106,7 @@ export function chooseInstall({ installs, sightings }: Inventory, path: string |
   const stuck = [first, ...together].find(({ obstacle }) => obstacle);
   if (!stuck) return [first, ...together];
   throw new Refusal(
-    `${labelOfInstall(stuck)} cannot be edited, because ${stuck.obstacle}. Change it by hand, one hop at a time. \`plan --from\` gives the route, \`convert-values\` the values, and \`convert\` the pools.`,
+    `${formatInstall(stuck)} cannot be edited, because ${stuck.obstacle}. Change it by hand, one hop at a time. \`plan --from\` gives the route, \`convert-values\` the values, and \`convert\` the pools.`,
   );
 }
 
@@ -128,7 +128,7 @@ function unknownVersion(install: Install): Refusal {
   const { text } = install.pin.place;
   const cause = text === undefined ? 'pins no version' : `allows a range of versions, ${text}`;
   return new Refusal(
-    `${labelOfInstall(install)} ${cause}. Give the release that runs now with --from, and it will be pinned.`,
+    `${formatInstall(install)} ${cause}. Give the release that runs now with --from, and it will be pinned.`,
   );
 }
 

@@ -7,7 +7,7 @@ import { PROSE } from './layouts/other.ts';
 import { concernsConversion, type Unconverted } from './objects/index.ts';
 import { isKustomization } from './objects/kustomize.ts';
 import { oldObjectsIn, type OldObject } from './old-objects.ts';
-import { installsFor, labelOfInstall, type Install, type Inventory } from './scan.ts';
+import { installsFor, formatInstall, type Install, type Inventory } from './scan.ts';
 import { mergedValues, stackOf } from './values.ts';
 
 /** `due` is on the hop whose release lacks the old API. `now` is as soon as the release has the new one. */
@@ -114,7 +114,7 @@ function refuseIfShared(file: string, others: Install[], users: Install[], api: 
   );
   if (!behind) return;
   throw new Refusal(
-    `The pools in ${file} must become ${api}, but they may also serve ${labelOfInstall(behind)}, whose ${behind.version} cannot read that. ` +
+    `The pools in ${file} must become ${api}, but they may also serve ${formatInstall(behind)}, whose ${behind.version} cannot read that. ` +
       `Bring that install to ${BRIDGES[api]} first, or pass --pools never and convert the pools yourself. No file was changed.`,
   );
 }

@@ -9,7 +9,7 @@ import { blueprintsAddons } from './layouts/blueprints-addons.ts';
 import { flux } from './layouts/flux.ts';
 import { helmfile } from './layouts/helmfile.ts';
 import { kustomize } from './layouts/kustomize.ts';
-import { PROSE, sightingsIn, type Sighting } from './layouts/other.ts';
+import { PROSE, sightingsIn, type ReportedInstall } from './layouts/other.ts';
 import { terraform } from './layouts/terraform.ts';
 import { wrapperChart } from './layouts/wrapper-chart.ts';
 import { oldObjectsIn, type OldObject } from './old-objects.ts';
@@ -40,7 +40,7 @@ export interface Install extends Release {
 export interface Inventory {
   checkout: Checkout;
   installs: Install[];
-  sightings: Sighting[];
+  sightings: ReportedInstall[];
   oldObjects: OldObject[];
 }
 
@@ -128,6 +128,6 @@ export function installsFor(file: string, installs: readonly Install[]): Install
   return best(installs, (install) => Math.max(closeness(file, install.file), closeness(file, install.declared.file)));
 }
 
-export function labelOfInstall({ file, line, title, environment }: Install): string {
+export function formatInstall({ file, line, title, environment }: Install): string {
   return `${title}${environment ? ` for ${environment}` : ''} (${file}:${line})`;
 }

@@ -6,7 +6,7 @@ import { hasConversionWebhook, hasReached, resolveVersion } from '../../src/karp
 import { deploymentSchema } from '../../src/observe/controller.ts';
 import { nodeSchema } from '../../src/observe/nodes.ts';
 import { claimSchema, configObjectSchema } from '../../src/observe/objects.ts';
-import { ASSUMED_SURROUNDINGS } from '../../src/plan/assumed/cluster.ts';
+import { ASSUMED_RELATED_OBJECTS } from '../../src/plan/assumed/cluster.ts';
 import { routeOf } from '../../src/plan/route.ts';
 import { gettingStartedObjects } from '../sandbox/karpenter/defaults.ts';
 
@@ -151,7 +151,7 @@ export function worldOf(from: string, to: string, { values = {}, spec: given = {
     risksTaken: [],
     aws: { profileRoles: {}, stackProfiles: [] },
     sources: { hops: hopsFor(from, route.hops, values, spec.karpenter.values), failures: [] },
-    surroundings: structuredClone(ASSUMED_SURROUNDINGS),
+    related: structuredClone(ASSUMED_RELATED_OBJECTS),
     cluster: {
       kubernetes: 'v1.28.9-eks-036c24b',
       install: installOf(from, values),

@@ -19,7 +19,7 @@ const SUCCESSORS: Record<string, string> = {
 };
 const ORDER = [NODE_TEMPLATE, NODE_CLASS, PROVISIONER, NODE_POOL].map(({ kind }) => kind);
 
-export function labelOfObject(object: JsonObject): string {
+export function formatObject(object: JsonObject): string {
   return `${String(object.kind)}/${nameOf(object)}`;
 }
 
@@ -36,9 +36,9 @@ export function restorationOf(saved: JsonObject[], served: Served, options: Omit
   const isV1Only = poolVersions.length === 1 && to === 'v1';
   const fits = ({ kind, apiVersion }: JsonObject): boolean =>
     !isV1Only && (served[String(kind)] ?? []).includes(String(apiVersion).split('/')[1] ?? '');
-  const labels = new Set(saved.map(labelOfObject));
+  const labels = new Set(saved.map(formatObject));
   const isSuperseded = (object: JsonObject): boolean =>
-    labels.has(labelOfObject({ ...object, kind: SUCCESSORS[String(object.kind)] }));
+    labels.has(formatObject({ ...object, kind: SUCCESSORS[String(object.kind)] }));
 
   const others = saved.filter((object) => !fits(object) && !isSuperseded(object));
   const { objects, warnings } =
@@ -46,7 +46,7 @@ export function restorationOf(saved: JsonObject[], served: Served, options: Omit
       ? convertObjects(others, { ...options, to })
       : {
           objects: [],
-          warnings: others.map((one) => `${labelOfObject(one)} is left out: the cluster has no CRD for it.`),
+          warnings: others.map((one) => `${formatObject(one)} is left out: the cluster has no CRD for it.`),
         };
   const rank = ({ kind }: JsonObject): number => ORDER.indexOf(String(kind));
   return { objects: [...saved.filter(fits).map(asManifest), ...objects].sort((a, b) => rank(a) - rank(b)), warnings };

@@ -9,7 +9,7 @@ import { isConvertible } from '../../karpenter/conversion/index.ts';
 import { metadataOf } from '../../karpenter/conversion/metadata.ts';
 import { nameOf } from '../../karpenter/conversion/names.ts';
 import { ALL_KINDS } from '../../karpenter/names.ts';
-import { labelOfOwner, ownerOf } from '../../karpenter/ownership.ts';
+import { formatOwner, ownerOf } from '../../karpenter/ownership.ts';
 import { classSettingsOf } from '../../karpenter/values/index.ts';
 import { changedKeys } from '../../karpenter/values/merge.ts';
 import { mergePatchBetween, type JsonObject } from '../../lib/json.ts';
@@ -21,7 +21,7 @@ import { printable, printLines, tell } from '../output.ts';
 import { countOf } from '../view/facts.ts';
 import { columns } from '../view/style.ts';
 import type { OpenBackup } from './list.ts';
-import { labelOfObject, restorationOf, type Served } from './restoration.ts';
+import { formatObject, restorationOf, type Served } from './restoration.ts';
 
 export interface RestoreOptions extends IdentityFlags {
   dryRun?: boolean;
@@ -72,9 +72,9 @@ async function wantedObjects(
   for (const warning of warnings) tell(`warning: ${warning}`);
 
   const names = (label: string, object: JsonObject): boolean =>
-    labelOfObject(object).toLowerCase() === label.toLowerCase();
+    formatObject(object).toLowerCase() === label.toLowerCase();
   const unknown = only?.find((label) => !objects.some((object) => names(label, object)));
-  if (unknown) throw new Error(`The backup has no ${unknown}. It has: ${objects.map(labelOfObject).join(', ')}.`);
+  if (unknown) throw new Error(`The backup has no ${unknown}. It has: ${objects.map(formatObject).join(', ')}.`);
   return objects.filter((object) => only?.some((label) => names(label, object)) ?? true);
 }
 
@@ -88,7 +88,7 @@ async function servedVersions(kube: KubeClient): Promise<Served> {
 
 async function judge(kube: KubeClient, object: JsonObject, { overwrite }: RestoreOptions): Promise<Verdict> {
   const { name, ...type } = refOf(object);
-  const label = labelOfObject(object);
+  const label = formatObject(object);
   const live = await kube.get({ ...type, name }, configObjectSchema);
   if (!live) {
     await kube.create(type, object, { dryRun: true });
@@ -107,8 +107,7 @@ async function judge(kube: KubeClient, object: JsonObject, { overwrite }: Restor
   if (difference === '') return { label, action: 'keep', why: 'it is as in the backup' };
   if (!overwrite) return { label, action: 'keep', why: `it differs in ${difference}; --overwrite puts that back` };
   const owner = ownerOf(live.raw);
-  if (owner)
-    return { label, action: 'refuse', why: `it belongs to ${labelOfOwner(owner)}; change ${difference} there` };
+  if (owner) return { label, action: 'refuse', why: `it belongs to ${formatOwner(owner)}; change ${difference} there` };
   const patch = { metadata: { uid: live.metadata.uid }, spec: mergePatchBetween(live.spec, spec) };
   return {
     label,

@@ -11,7 +11,7 @@ import {
   stackNotFound,
 } from '../../features/aws/checks/codes.ts';
 import { awsAccessDenied } from '../../features/findings.ts';
-import { labelOfOwner } from '../../karpenter/ownership.ts';
+import { formatOwner } from '../../karpenter/ownership.ts';
 import { resolveVersion } from '../../karpenter/releases.ts';
 import type { Cluster } from '../../observe/cluster.ts';
 import { isKarpenters } from '../../observe/nodes.ts';
@@ -49,7 +49,7 @@ function nodesAt(version: string, findings: Finding[], isFirst: boolean): NodeFo
 }
 
 function ownershipOf({ owners, install }: Cluster, spec: Spec): Pick<PlanReport, 'owner' | 'caveat'> {
-  if (owners.controller) return { owner: labelOfOwner(owners.controller) };
+  if (owners.controller) return { owner: formatOwner(owners.controller) };
   return install.release && spec.karpenter.managedBy === 'Auto' ? { caveat: UNSEEN_OWNER } : {};
 }
 

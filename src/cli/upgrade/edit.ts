@@ -3,7 +3,7 @@ import { Refusal } from '../../api/problem.ts';
 import { KIND, UPGRADES } from '../../api/resource.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { hasStatus } from '../../clients/kube/errors.ts';
-import { isPlainHelm, labelOfOwner, ownerOf } from '../../karpenter/ownership.ts';
+import { isPlainHelm, formatOwner, ownerOf } from '../../karpenter/ownership.ts';
 import { yamlOf } from '../../karpenter/yaml-text.ts';
 import type { JsonObject } from '../../lib/json.ts';
 import { reachCluster } from '../cluster-options.ts';
@@ -30,7 +30,7 @@ export function refuseIfOwned(upgrade: LiveUpgrade, patch: JsonObject): void {
   if (!owner || isPlainHelm(owner)) return;
   printLines([printable(yamlOf(patch).trimEnd())]);
   throw new Refusal(
-    `${KIND} ${upgrade.metadata.name} belongs to ${labelOfOwner(owner)}, so it was not changed. Merge the edit above into its manifest in Git. The run goes on as before until that commit is synced.`,
+    `${KIND} ${upgrade.metadata.name} belongs to ${formatOwner(owner)}, so it was not changed. Merge the edit above into its manifest in Git. The run goes on as before until that commit is synced.`,
   );
 }
 

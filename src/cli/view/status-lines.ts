@@ -8,7 +8,7 @@ import type { StatusScene } from './status-text.ts';
 
 // A run as a log, for a pipe: one line for each thing that happens.
 
-interface Happening {
+interface ProgressEvent {
   /** Equal for as long as there is nothing new to say. */
   key: string;
   time?: string;
@@ -20,9 +20,9 @@ export function progressLines(
   after: KarpenterUpgrade,
   scene: StatusScene,
 ): string[] {
-  const told = new Set(before && happeningsOf(before, scene).map(({ key }) => key));
+  const told = new Set(before && eventsOf(before, scene).map(({ key }) => key));
   const clock = (time: string | undefined): string => (time ? new Date(time) : scene.now).toISOString().slice(11, 19);
-  return happeningsOf(after, scene)
+  return eventsOf(after, scene)
     .filter(({ key }) => !told.has(key))
     .map(({ time, text }) => `${clock(time)}Z  ${text.replaceAll('\n', ' ')}`);
 }
@@ -32,32 +32,32 @@ export function closingLines(upgrade: KarpenterUpgrade, { style }: StatusScene):
   return findings.length > 0 ? ['', ...findings] : [];
 }
 
-function happeningsOf(given: KarpenterUpgrade, scene: StatusScene): Happening[] {
+function eventsOf(given: KarpenterUpgrade, scene: StatusScene): ProgressEvent[] {
   const upgrade = printableUpgrade(given);
   const { heldNodes } = upgrade.status;
-  const plain = (text: string | false | undefined): Happening[] => (text ? [{ key: text, text }] : []);
+  const plain = (text: string | false | undefined): ProgressEvent[] => (text ? [{ key: text, text }] : []);
   const phase = phaseOf(upgrade);
   const next = nextCommandText(upgrade, scene.suggest);
   // The steps of a run that has ended are not news of the run that an edit asks for.
   const isPast = !isFresh(upgrade) && upgrade.status.requestedVersion !== upgrade.spec.targetVersion;
   return [
-    ...(isPast ? [] : happeningsOfRun(upgrade, scene.now)),
+    ...(isPast ? [] : eventsOfRun(upgrade, scene.now)),
     ...plain(Boolean(heldNodes) && `Nodes held against disruption: ${heldNodes}`),
     ...plain(phase !== 'Running' && `${phase}: ${messageOfStatus(upgrade)}`),
     ...plain(next && `Next: ${next}`),
   ];
 }
 
-function happeningsOfRun({ status }: KarpenterUpgrade, now: Date): Happening[] {
+function eventsOfRun({ status }: KarpenterUpgrade, now: Date): ProgressEvent[] {
   const { route = [], fromVersion, steps = [] } = status;
   const text = `Route: ${routeText(fromVersion, route)}`;
   const opening = route.length > 0 ? [{ key: text, time: steps[0]?.startedAt, text }] : [];
-  return [...opening, ...steps.flatMap((step, index) => happeningsOfStep(step, index, now))];
+  return [...opening, ...steps.flatMap((step, index) => eventsOfStep(step, index, now))];
 }
 
-function happeningsOfStep(step: StepStatus, index: number, now: Date): Happening[] {
+function eventsOfStep(step: StepStatus, index: number, now: Date): ProgressEvent[] {
   const { hop, state, description, message, startedAt, finishedAt } = step;
-  const line = (word: string, words: string, time?: string): Happening => {
+  const line = (word: string, words: string, time?: string): ProgressEvent => {
     const text = `${hop.padEnd(7)}  ${word.padEnd(7)}  ${words}`;
     return { key: `${index} ${startedAt} ${text}`, time, text };
   };

@@ -12,7 +12,7 @@ const NO_CREDENTIALS = /CredentialsProviderError|TokenProviderError/;
 const BAD_CREDENTIALS =
   /ExpiredToken|InvalidClientTokenId|UnrecognizedClient|SignatureDoesNotMatch|InvalidIdentityToken|InvalidSignature/;
 const DENIED = /AccessDenied|UnauthorizedOperation|NotAuthorized/;
-const PASSING = /Throttl|TooManyRequests|RequestLimitExceeded|ConcurrentModification|Timeout|IDPCommunicationError/;
+const TRANSIENT = /Throttl|TooManyRequests|RequestLimitExceeded|ConcurrentModification|Timeout|IDPCommunicationError/;
 const NETWORK = /\bE(CONN[A-Z]+|PIPE|TIMEDOUT|NOTFOUND|AI_AGAIN|(HOST|NET)UNREACH)\b|socket hang up/;
 const UNTRUSTED = /self-signed certificate|unable to (verify|get)\b.* certificate/;
 
@@ -43,7 +43,7 @@ interface Symptoms {
 }
 
 function mayPass({ said, kind, status = 0 }: Symptoms): boolean {
-  return PASSING.test(kind) || NETWORK.test(`${kind} ${said}`) || status === 429 || status >= 500;
+  return TRANSIENT.test(kind) || NETWORK.test(`${kind} ${said}`) || status === 429 || status >= 500;
 }
 
 function explain(symptoms: Symptoms): Omit<Problem['details'], 'object'> {

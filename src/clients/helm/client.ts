@@ -25,7 +25,7 @@ export interface DeployRequest {
 }
 
 // Helm gives no error codes, so its text is all there is to tell a temporary fault from a lasting one.
-const PASSING_FAULT =
+const TRANSIENT_FAULT =
   /unreachable|connection (refused|reset|lost)|\bEOF\b|time(d)? ?out|deadline exceeded|too many requests|internal ?error|error on the server|unable to handle|unavailable|has been modified|cannot be fulfilled|already exists|another operation|etcdserver|GOAWAY|broken pipe|closed network|stream error|was killed|server API/i;
 
 export class HelmClient {
@@ -91,7 +91,7 @@ export class HelmClient {
     if (!newest.mark) {
       throw new Problem({
         code: 'ReleaseBusy',
-        object: labelOfRelease(release),
+        object: formatRelease(release),
         cause: `Revision ${newest.number} is ${newest.status}, and someone else made it`,
         remedy: `Let it finish, or if its Helm is gone: helm rollback ${release.name} -n ${release.namespace}`,
         transient: true,
@@ -102,7 +102,7 @@ export class HelmClient {
   }
 
   private mayPass({ message }: HelmFailure): boolean {
-    return PASSING_FAULT.test(message) || (message.includes('forbidden') && this.kube.mayBeStarting());
+    return TRANSIENT_FAULT.test(message) || (message.includes('forbidden') && this.kube.mayBeStarting());
   }
 
   private async isHelm3(): Promise<boolean> {
@@ -119,7 +119,7 @@ export class HelmClient {
       if (!(error instanceof HelmFailure)) throw error;
       throw new Problem({
         code: 'HelmFailed',
-        object: labelOfRelease(release),
+        object: formatRelease(release),
         cause: `helm ${args[0]} failed: ${redact(error.message, values).slice(0, 2000)}`,
         remedy: "Correct what it names, in the release's values or in spec.karpenter.values",
         transient: guarded && this.mayPass(error),
@@ -128,6 +128,6 @@ export class HelmClient {
   }
 }
 
-export function labelOfRelease({ namespace, name }: ReleaseRef): string {
+export function formatRelease({ namespace, name }: ReleaseRef): string {
   return `Helm release ${namespace}/${name}`;
 }

@@ -6,7 +6,7 @@ import { z } from 'zod';
 import { Problem } from '../../api/problem.ts';
 import type { Connection } from './connection.ts';
 import { errorFromNetwork, errorFromResponse, isConversionFailure, KubeError, unlessStatus } from './errors.ts';
-import { labelOf, pathOf, rootOf, type Collection, type ObjectRef } from './resources.ts';
+import { formatRef, pathOf, rootOf, type Collection, type ObjectRef } from './resources.ts';
 
 export interface ListOptions {
   labelSelector?: string;
@@ -70,7 +70,7 @@ export class KubeClient {
   }
 
   async get<T>(ref: ObjectRef, schema: z.ZodType<T>): Promise<T | undefined> {
-    const found = await unlessStatus([404], this.call({ method: 'GET', path: pathOf(ref), object: labelOf(ref) }));
+    const found = await unlessStatus([404], this.call({ method: 'GET', path: pathOf(ref), object: formatRef(ref) }));
     return found === undefined ? undefined : parse(schema, found, ref);
   }
 
@@ -79,7 +79,7 @@ export class KubeClient {
     const { labelSelector, fieldSelector, metadataOnly, cached, pageSize = 500 } = options;
     const scope = cached ? { resourceVersion: '0' } : { limit: String(pageSize) };
     const query = { labelSelector, fieldSelector, continue: token, ...scope };
-    const request: Call = { method: 'GET', path: pathOf(collection), object: labelOf(collection), query };
+    const request: Call = { method: 'GET', path: pathOf(collection), object: formatRef(collection), query };
     if (metadataOnly) request.headers = { accept: METADATA_LIST };
     const body = await unlessStatus([404], this.call(request));
     const { items, metadata } = parse(pageSchema, body ?? { metadata: {} }, collection);
@@ -123,13 +123,13 @@ export class KubeClient {
   async delete(ref: ObjectRef, options: { uid?: string; gracePeriodSeconds?: number } = {}): Promise<void> {
     const { uid, gracePeriodSeconds } = options;
     const body = { propagationPolicy: 'Background', gracePeriodSeconds, preconditions: uid ? { uid } : undefined };
-    await unlessStatus([404], this.call({ method: 'DELETE', path: pathOf(ref), object: labelOf(ref), body }));
+    await unlessStatus([404], this.call({ method: 'DELETE', path: pathOf(ref), object: formatRef(ref), body }));
   }
 
   /** Yields each changed object until the server ends the watch, starting with those that exist. */
   async *watch<T>(collection: Collection, schema: z.ZodType<T>): AsyncGenerator<{ type: string; object: T }> {
     const query = { watch: 'true', timeoutSeconds: String(WATCH_SECONDS) };
-    const request = { method: 'GET', path: pathOf(collection), object: labelOf(collection), query };
+    const request = { method: 'GET', path: pathOf(collection), object: formatRef(collection), query };
     // The deadline also ends a connection that has gone silent.
     const response = await this.open(request, AbortSignal.timeout((WATCH_SECONDS + 15) * 1000));
     try {
@@ -164,7 +164,7 @@ export class KubeClient {
 
   private write(method: string, target: Collection, call: Partial<Call>): Promise<unknown> {
     const query = { ...call.query, fieldManager: FIELD_MANAGER };
-    return this.call({ method, path: pathOf(target), object: labelOf(target), ...call, query });
+    return this.call({ method, path: pathOf(target), object: formatRef(target), ...call, query });
   }
 
   /** Every write here is safe to send twice: names are fixed, and patches state the end result. */
@@ -253,7 +253,7 @@ function parse<T>(schema: z.ZodType<T>, data: unknown, source: Collection): T {
   const fields = result.error.issues.map((issue) => issue.path.join('.')).join(', ');
   throw new Problem({
     code: 'UnexpectedObject',
-    object: labelOf(source),
+    object: formatRef(source),
     cause: `These fields are missing or have an unexpected form: ${fields}`,
     remedy: 'Correct the object, or use a newer karpenter-upgrade',
   });

@@ -42,7 +42,7 @@ export function pathOf(target: Collection & Partial<ObjectRef>): string {
 }
 
 /** `Deployment karpenter/karpenter`, for messages. */
-export function labelOf(target: { kind: string; namespace?: string; name?: string }): string {
+export function formatRef(target: { kind: string; namespace?: string; name?: string }): string {
   if (target.name === undefined) return `${target.kind} list`;
   return `${target.kind} ${target.namespace ? `${target.namespace}/` : ''}${target.name}`;
 }

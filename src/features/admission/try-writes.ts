@@ -2,7 +2,7 @@ import type { Finding } from '../../api/finding.ts';
 import type { Clients } from '../../clients/index.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { hasStatus, KubeError } from '../../clients/kube/errors.ts';
-import { labelOf, type ObjectRef } from '../../clients/kube/resources.ts';
+import { formatRef, type ObjectRef } from '../../clients/kube/resources.ts';
 import { asMap } from '../../karpenter/values/tree.ts';
 import { readEach } from '../../lib/concurrency.ts';
 import { isRetreat, type PlanContext } from '../check.ts';
@@ -50,6 +50,6 @@ async function send(kube: KubeClient, ref: ObjectRef, dryRun: DryRun): Promise<R
     if (!(error instanceof KubeError)) throw error;
     if (dryRun.patch && hasStatus(error, 404)) return send(kube, ref, { ...dryRun, patch: undefined });
     const namespace = ref.namespace ?? dryRun.namespace;
-    return [{ ...dryRun, namespace, label: labelOf(ref), verb, status: error.status, cause: error.details.cause }];
+    return [{ ...dryRun, namespace, label: formatRef(ref), verb, status: error.status, cause: error.details.cause }];
   }
 }

@@ -6,7 +6,7 @@ import { missingSuccessors } from '../../karpenter/beta-successors.ts';
 import { NODE_CLASS, NODE_POOL, NODE_TEMPLATE, POOL_HASH, PROVISIONER } from '../../karpenter/names.ts';
 import { typeAt } from '../../observe/crds.ts';
 import { readConfigObjects, type ConfigObject } from '../../observe/objects.ts';
-import { labelOfObject, unreadyObjects } from '../../observe/readiness.ts';
+import { formatObject, unreadyObjects } from '../../observe/readiness.ts';
 import { defineStep, DONE, toDo, type Inspection, type StepContext } from '../step.ts';
 import { refusalFinding } from './checks/convertible.ts';
 
@@ -26,7 +26,7 @@ function inspectReadiness(live: ConfigObject[]): Inspection {
   const pools = live.filter(({ kind, metadata }) => kind === NODE_POOL.kind && provisioners.includes(metadata.name));
   const unready = unreadyObjects([...pools, ...live.filter(({ kind }) => kind === NODE_CLASS.kind)], false);
   const faults = pools.flatMap((pool) => {
-    const fault = unready.get(labelOfObject(pool));
+    const fault = unready.get(formatObject(pool));
     const ofClass = [...unready].find(([label]) => fault?.startsWith(`${label} `))?.[1];
     if (fault) return [`${pool.metadata.name}: ${fault}${ofClass ? `, ${ofClass}` : ''}`];
     return POOL_HASH in pool.metadata.annotations ? [] : [`${pool.metadata.name}: Karpenter has not seen it yet`];

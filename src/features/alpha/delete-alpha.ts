@@ -3,10 +3,10 @@ import { counted } from '../../api/finding.ts';
 import { CRDS, NODES } from '../../clients/kube/resources.ts';
 import { metadataOnly } from '../../clients/kube/schemas.ts';
 import { ALPHA_KINDS, crdNameOf, NODE_POOL, NODE_TEMPLATE, PROVISIONER } from '../../karpenter/names.ts';
-import { isPlainHelm, labelOfOwner, ownerOfConfig } from '../../karpenter/ownership.ts';
+import { isPlainHelm, formatOwner, ownerOfConfig } from '../../karpenter/ownership.ts';
 import { crdOf, readCrds, storedType, typeAt, type LiveCrd } from '../../observe/crds.ts';
 import { readClaims, readConfigObjects, type ConfigObject } from '../../observe/objects.ts';
-import { labelOfObject } from '../../observe/readiness.ts';
+import { formatObject } from '../../observe/readiness.ts';
 import { nodeNamesOf } from '../findings.ts';
 import { defineStep, DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
 import { OF_A_PROVISIONER } from './await-machines.ts';
@@ -26,13 +26,13 @@ async function findObstacle({ kube }: StepContext, objects: ConfigObject[]): Pro
   }
   const hasPool = (name: string): boolean => pools.some(({ metadata }) => metadata.name === name);
   const lone = objects.find(({ kind, metadata }) => kind === PROVISIONER.kind && !hasPool(metadata.name));
-  return lone && waiting(`${labelOfObject(lone)} has no NodePool of its name to take over. Make one, or delete it.`);
+  return lone && waiting(`${formatObject(lone)} has no NodePool of its name to take over. Make one, or delete it.`);
 }
 
 function awaitOwners(objects: ConfigObject[], context: StepContext): Inspection {
   const owners = objects.flatMap((object) => ownerOfAlphaObject(object, context) ?? []);
-  const owner = [...new Set(owners.map(labelOfOwner))].join(', ');
-  const labels = objects.map(labelOfObject);
+  const owner = [...new Set(owners.map(formatOwner))].join(', ');
+  const labels = objects.map(formatObject);
   const summary = `Remove ${counted('object', labels)} from their source, and have them pruned. They have no nodes now.`;
   const files = { 'README.txt': `Remove these from their source, and have them pruned:\n\n${labels.join('\n')}\n` };
   const edits = { owners, removals: objects.map(({ kind, metadata: { name } }) => ({ kind, name })) };
@@ -49,7 +49,7 @@ async function inspectAlphaObjects(context: StepContext): Promise<Inspection> {
   const deletable = standing.filter((object) => !ownerOfAlphaObject(object, context));
   if (deletable.length > 0) return toDo(() => deleteObjects(context, deletable));
   if (standing.length > 0) return awaitOwners(standing, context);
-  return waiting(`A finalizer holds ${counted('object', objects.map(labelOfObject))}`);
+  return waiting(`A finalizer holds ${counted('object', objects.map(formatObject))}`);
 }
 
 async function deleteObjects({ kube }: StepContext, objects: ConfigObject[]): Promise<void> {
@@ -85,7 +85,7 @@ async function readAlphaCrds({ kube, spec }: StepContext): Promise<AlphaCrds> {
     if (object) found.kept.push(`${crd.metadata.name}, which holds ${object.name}`);
     // The CRD chart has dropped it by now, and only its marks remain.
     else if (owner && !isPlainHelm(owner))
-      found.kept.push(`${crd.metadata.name}, which is for ${labelOfOwner(owner)} to delete`);
+      found.kept.push(`${crd.metadata.name}, which is for ${formatOwner(owner)} to delete`);
     else found.deletable.push(crd);
   }
   return found;

@@ -1,6 +1,6 @@
 import { Problem } from '../../api/problem.ts';
 import type { Spec } from '../../api/spec.ts';
-import { labelOfRelease } from '../../clients/helm/client.ts';
+import { formatRelease } from '../../clients/helm/client.ts';
 import {
   listRevisions,
   liveRevision,
@@ -106,7 +106,7 @@ function controllerOf(content: ReleaseContent): string {
 function releaseMissing(release: ReleaseRef): Problem {
   return new Problem({
     code: 'ReleaseMissing',
-    object: labelOfRelease(release),
+    object: formatRelease(release),
     cause: 'Its record, which holds your values, was deleted during the run',
     remedy: 'Delete the KarpenterUpgrade and apply it again, to plan from what runs now',
   });

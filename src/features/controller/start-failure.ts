@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Problem } from '../../api/problem.ts';
-import { EVENTS, labelOf } from '../../clients/kube/resources.ts';
-import { labelOfDeployment, type ControllerPod, type Deployment } from '../../observe/controller.ts';
+import { EVENTS, formatRef } from '../../clients/kube/resources.ts';
+import { formatDeployment, type ControllerPod, type Deployment } from '../../observe/controller.ts';
 import { defineNote, toDo, type Inspection, type StepContext } from '../step.ts';
 
 // Tells a rollout that cannot succeed from one that is slow.
@@ -70,7 +70,7 @@ async function certainFailure(context: StepContext, rollout: NewPods, start: Sta
 function crashing({ install: { namespace } }: StepContext, pod: ControllerPod): Problem {
   return new Problem({
     code: 'ControllerCrashing',
-    object: labelOf({ kind: 'Pod', namespace, name: pod.name }),
+    object: formatRef({ kind: 'Pod', namespace, name: pod.name }),
     cause: `It is not ready after ${pod.restarts} restarts (${pod.trouble ?? 'it keeps exiting'})`,
     remedy: `Read why in its log, which a rollback removes: kubectl logs -n ${namespace} ${pod.name} --previous`,
   });
@@ -80,7 +80,7 @@ function paused(deployment: Deployment): Problem {
   const { namespace, name } = deployment.metadata;
   return new Problem({
     code: 'ControllerNotStarting',
-    object: labelOfDeployment(deployment),
+    object: formatDeployment(deployment),
     cause: 'Someone has paused it, so it starts no new pod',
     remedy: `Resume it, then retry: kubectl rollout resume deployment/${name} -n ${namespace}`,
   });
@@ -97,7 +97,7 @@ function notCreated(deployment: Deployment, hasLasted: (since: string | undefine
   if (failure?.reason !== 'FailedCreate' || !hasLasted(since)) return undefined;
   return new Problem({
     code: 'ControllerNotStarting',
-    object: labelOfDeployment(deployment),
+    object: formatDeployment(deployment),
     cause: `The API server refuses its new pod (FailedCreate): ${failure.message}`,
     remedy: "Change the quota or policy that the message names, or Karpenter's values. Then retry",
   });
@@ -115,7 +115,7 @@ async function notStarted({ kube, install }: StepContext, pod: ControllerPod): P
   const what = isPull ? `Its image ${pod.image} cannot be pulled` : 'Its container cannot be started';
   return new Problem({
     code: 'ControllerNotStarting',
-    object: labelOf({ kind: 'Pod', namespace, name: pod.name }),
+    object: formatRef({ kind: 'Pod', namespace, name: pod.name }),
     cause: `${what} (${pod.trouble})${detail ? `: ${detail}` : ''}`,
     remedy: isPull
       ? 'See that the image is in that registry and that the node can reach it, or correct controller.image in the values. Then retry'

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { Problem } from '../../api/problem.ts';
 import { filesOfStoredChart, withChartFolder } from '../../clients/helm/chart-folder.ts';
-import { labelOfRelease } from '../../clients/helm/client.ts';
+import { formatRelease } from '../../clients/helm/client.ts';
 import { versionOfContent, type ReleaseContent } from '../../clients/helm/releases.ts';
 import { unlessStatus } from '../../clients/kube/errors.ts';
 import { DEPLOYMENTS } from '../../clients/kube/resources.ts';
@@ -107,7 +107,7 @@ async function guardDroppedObjects(context: StepContext, live: ReleaseContent, a
   if (vital.length > 0) {
     throw new Problem({
       code: objectsWouldBeDeleted.code,
-      object: labelOfRelease(controllerRelease(context)),
+      object: formatRelease(controllerRelease(context)),
       cause: `The upgrade would delete ${vital.map(({ kind, metadata }) => `${kind} ${metadata.name}`).join(', ')}`,
       remedy: 'Remove the value that renames or disables them',
     });

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Problem } from '../../api/problem.ts';
-import { DEPLOYMENTS, labelOf, LEASES } from '../../clients/kube/resources.ts';
+import { DEPLOYMENTS, formatRef, LEASES } from '../../clients/kube/resources.ts';
 import { versionOfImage } from '../../karpenter/image.ts';
 import { LEADER_LEASE } from '../../karpenter/names.ts';
 import { electsLeader } from '../../karpenter/rendered-controller.ts';
@@ -9,7 +9,7 @@ import {
   declaredImageOf,
   deploymentSchema,
   envOf,
-  labelOfDeployment,
+  formatDeployment,
   listControllerPods,
   type ControllerPod,
   type Deployment,
@@ -47,14 +47,14 @@ export const verifyRollout = defineStep({
     if (!lag) return inspectLease(context, deployment, pods);
     const current = pods.filter(({ image }) => image === declaredImageOf(deployment));
     const failure = await inspectStartFailure(context, { version, deployment, pods: current });
-    return failure ?? waiting(`${labelOfDeployment(deployment)}: ${lag}${troubleOf(context, deployment, current)}`);
+    return failure ?? waiting(`${formatDeployment(deployment)}: ${lag}${troubleOf(context, deployment, current)}`);
   },
 
   async abandon({ kube, install }) {
     const ref = { ...DEPLOYMENTS, namespace: install.namespace, name: install.fullName };
     const deployment = await kube.get(ref, deploymentSchema);
     if (!deployment || !isKeepingPod(deployment)) return undefined;
-    const message = `${labelOf(ref)} is left with a lower maxUnavailable than its chart sets, which keeps its old pod running. The next Helm upgrade or rollback undoes that.`;
+    const message = `${formatRef(ref)} is left with a lower maxUnavailable than its chart sets, which keeps its old pod running. The next Helm upgrade or rollback undoes that.`;
     return { reason: 'RolloutLeftUnfinished', message };
   },
 });
@@ -66,7 +66,7 @@ export async function readDeploymentAt(version: string, { kube, install, notes }
   if (deployment && declaredVersionOf(deployment, notes) === version) return deployment;
   throw new Problem({
     code: RIVAL_WRITER,
-    object: labelOf(ref),
+    object: formatRef(ref),
     cause: deployment
       ? `Its image is ${declaredImageOf(deployment)}, not ${version}: something else changed it, or a value pins it`
       : 'It was deleted during the run',
@@ -84,7 +84,7 @@ export async function requireNoOtherRelease(context: StepContext): Promise<void>
   if (isExpected || ownership.controller || !release || release.live.mark) return;
   throw new Problem({
     code: RIVAL_WRITER,
-    object: labelOfDeployment(deployment),
+    object: formatDeployment(deployment),
     cause: `Someone else deployed ${declaredVersion} during the hop to ${context.hop}, as Helm revision ${release.live.number}. Karpenter's CRDs may not match it`,
     remedy: `Stop whatever else manages it, then retry, which replaces ${declaredVersion} with the run's own release. To stay on ${declaredVersion}, set spec.targetVersion to it, and the run applies its CRDs`,
   });
@@ -97,7 +97,7 @@ function requireNewBinary(deployment: Deployment, version: string, baseline: Bas
   if (versionOfImage(baseline?.image ?? '') === version) return;
   throw new Problem({
     code: 'ImageNotNew',
-    object: labelOfDeployment(deployment),
+    object: formatDeployment(deployment),
     cause: `Its image has the tag of ${version} but the digest of ${baseline?.version}, and the digest decides what runs`,
     remedy: 'Remove controller.image.digest from the values, or set it to the new one',
   });
@@ -149,5 +149,5 @@ async function inspectLease(
     spec.hostNetwork
       ? Boolean(holder) && Date.parse(renewTime ?? '') > Date.parse(pod.createdAt)
       : (holder ?? '').startsWith(`${pod.name}_`);
-  return pods.some((pod) => pod.ready && leads(pod)) ? DONE : waiting(`${labelOf(ref)} is not held by a new pod yet`);
+  return pods.some((pod) => pod.ready && leads(pod)) ? DONE : waiting(`${formatRef(ref)} is not held by a new pod yet`);
 }

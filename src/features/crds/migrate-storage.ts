@@ -5,7 +5,7 @@ import { hasStatus, unlessStatus } from '../../clients/kube/errors.ts';
 import { CRDS, NODES, type ResourceType } from '../../clients/kube/resources.ts';
 import { stringMap } from '../../clients/kube/schemas.ts';
 import { CONVERTED_KINDS, crdNameOf, NODE_CLAIM, NODE_POOL, POOL_LABEL } from '../../karpenter/names.ts';
-import { mendedVersionMarks, versionMarksSchema } from '../../karpenter/version-marks.ts';
+import { updatedVersionMarks, versionMarksSchema } from '../../karpenter/version-marks.ts';
 import { inParallel } from '../../lib/concurrency.ts';
 import { sameJson } from '../../lib/json.ts';
 import { readCrds } from '../../observe/crds.ts';
@@ -46,7 +46,8 @@ export const rewriteObjects = defineStep({
   kind: 'RewriteObjects',
   reversible: true,
   args: z.object({ apiVersion }),
-  describe: ({ apiVersion }) => `Store every object as ${apiVersion}, and mend its managedFields and owner references`,
+  describe: ({ apiVersion }) =>
+    `Store every object as ${apiVersion}, and update its managedFields and owner references`,
 
   inspect({ apiVersion }, context) {
     const { collection, rewritten, after } = cursorOf(apiVersion, context);
@@ -100,12 +101,12 @@ async function rewrite(kube: KubeClient, type: ResourceType, target: Target, ver
   const ref = { ...type, name: target.name };
   // An empty patch of the status stores the object anew, even one that the present rules would reject.
   const touch = (): Promise<unknown> => kube.patch({ ...ref, subresource: 'status' }, {});
-  const mended = mendedVersionMarks(target, version);
-  if (Object.keys(mended).length === 0) return type === NODES ? undefined : touch();
+  const marks = updatedVersionMarks(target, version);
+  if (Object.keys(marks).length === 0) return type === NODES ? undefined : touch();
   try {
-    return await kube.patch(ref, { metadata: { ...mended, resourceVersion: target.resourceVersion } });
+    return await kube.patch(ref, { metadata: { ...marks, resourceVersion: target.resourceVersion } });
   } catch (error) {
-    // Nobody applies a claim, and its spec cannot be corrected. For a pool or class, the error says what to mend.
+    // Nobody applies a claim, and its spec cannot be corrected. For a pool or class, the error says what to fix.
     if (hasStatus(error, 422) && type.kind === NODE_CLAIM.kind) return touch();
     if (!hasStatus(error, 409)) throw error;
     const fresh = await kube.get(ref, objectSchema);

@@ -7,7 +7,7 @@ import { readController, readInstall } from '../controller/release.ts';
 import { defineStep, DONE, type Notes } from '../step.ts';
 import { declaredVersionOf } from '../verify/baseline.ts';
 import { controllerChange } from './controller-change.ts';
-import { handOff, inspectStray } from './stray.ts';
+import { handOff, inspectStray } from './off-route-version.ts';
 
 /** What the Deployment still lacks; undefined once the change is live. */
 function lagOf(deployment: Deployment, version: string, variables: string[], notes: Notes): string | undefined {

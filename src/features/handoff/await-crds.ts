@@ -14,7 +14,7 @@ import { renderCrds } from '../../observe/sources.ts';
 import { readController } from '../controller/release.ts';
 import { defineStep, DONE, waiting } from '../step.ts';
 import { crdChange, crdSourceName } from './crd-change.ts';
-import { handOff, inspectStray } from './stray.ts';
+import { handOff, inspectStray } from './off-route-version.ts';
 
 /**
  * Where no conversion is wanted, the stored version is what counts. An owner may apply the whole hop at once, and a

@@ -2,7 +2,7 @@ import { counted } from '../../api/finding.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { cleanMetadata, withoutKeys } from '../../karpenter/conversion/metadata.ts';
 import { nameOf } from '../../karpenter/conversion/names.ts';
-import { labelOfOwner, OWNER_MARKS, ownerOfConfig, type ManagedBy, type Owner } from '../../karpenter/ownership.ts';
+import { formatOwner, OWNER_MARKS, ownerOfConfig, type ManagedBy, type Owner } from '../../karpenter/ownership.ts';
 import { isObject, type JsonObject } from '../../lib/json.ts';
 import { isAppliedAsBeta, readInventory } from '../../observe/applied-version.ts';
 import type { ConfigObject } from '../../observe/objects.ts';
@@ -59,7 +59,7 @@ export async function findAppliedAsBeta(
     const owner = ownerOfConfig(object.raw, managedBy);
     return owner ? [{ owner, object }] : [];
   });
-  const groups = [...Map.groupBy(owned, ({ owner }) => labelOfOwner(owner)).values()];
+  const groups = [...Map.groupBy(owned, ({ owner }) => formatOwner(owner)).values()];
   const found = groups.map(async (members) => {
     const inventory = members[0] && (await readInventory(kube, members[0].owner, members[0].object));
     return members.map(({ object }) => object).filter((object) => inventory && isAppliedAsBeta(object, inventory));
@@ -76,7 +76,7 @@ export function writesDue(rounds: Write[][]): Write[] {
   const own = first.filter(({ owner }) => !owner);
   if (own.length > 0) return own;
   const owners = (writes: Write[]): Set<string> =>
-    new Set(writes.map(({ owner }) => (owner ? labelOfOwner(owner) : '')));
+    new Set(writes.map(({ owner }) => (owner ? formatOwner(owner) : '')));
   const end = later.findIndex((round) => owners([...first, ...round]).size > 1);
   return [...first, ...later.slice(0, end < 0 ? undefined : end).flat()];
 }

@@ -1,7 +1,7 @@
 import { nameOf } from '../../karpenter/conversion/names.ts';
 import { CRD_CHART } from '../../karpenter/names.ts';
 import type { ChangeEdits } from '../../karpenter/owners/edits.ts';
-import { labelOfOwner } from '../../karpenter/ownership.ts';
+import { formatOwner } from '../../karpenter/ownership.ts';
 import { toYaml } from '../../lib/yaml/index.ts';
 import type { PendingChange } from '../step.ts';
 
@@ -20,5 +20,5 @@ export function pendingChangeOf(edits: ChangeEdits, summary: string, notes: stri
   if (main) files[`${String(main.kind).toLowerCase()}-${nameOf(main)}.yaml`] = toYaml(...newSource);
   if (chart) files[chart.name === CRD_CHART ? 'crd-values.yaml' : 'values.yaml'] = toYaml(chart.values);
   if (objects) files['pools.yaml'] = toYaml(...objects);
-  return { owner: [...new Set(owners.map(labelOfOwner))].join(', '), summary, files, edits };
+  return { owner: [...new Set(owners.map(formatOwner))].join(', '), summary, files, edits };
 }

@@ -6,7 +6,7 @@ import { annotationOf, classNameOf } from '../../karpenter/conversion/names.ts';
 import { NODE_CLASS, NODE_POOL } from '../../karpenter/names.ts';
 import { ownerOfConfig, type ManagedBy, type Owner } from '../../karpenter/ownership.ts';
 import { mergeValues } from '../../karpenter/values/index.ts';
-import { mendedVersionMarks, versionMarksSchema } from '../../karpenter/version-marks.ts';
+import { updatedVersionMarks, versionMarksSchema } from '../../karpenter/version-marks.ts';
 import { mergePatchBetween, type JsonObject } from '../../lib/json.ts';
 import { typeAt } from '../../observe/crds.ts';
 import type { ConfigObject } from '../../observe/objects.ts';
@@ -58,16 +58,19 @@ export async function kubeletWritesDue(
     return [{ owner, repointed, ...poolWrite(kube, live, className) }];
   });
   const [repointed, others] = [true, false].map((is) => poolWrites.filter((write) => write.repointed === is));
-  const mends = [...classes, ...pools].filter(ownerOf).flatMap((live) => mendOf(kube, live));
-  return writesDue([mends, copies, repointed ?? [], classWrites, others ?? []]);
+  const updates = [...classes, ...pools].filter(ownerOf).flatMap((live) => managedFieldsUpdate(kube, live));
+  return writesDue([updates, copies, repointed ?? [], classWrites, others ?? []]);
 }
 
 /**
  * While any managedFields entry names v1beta1, a server-side apply passes through that version, and a class loses its
- * kubelet settings on the way. So these are mended before an owner is asked to apply anything.
+ * kubelet settings on the way. So these are updated before an owner is asked to apply anything.
  */
-function mendOf(kube: KubeClient, { raw, kind, metadata: { name, resourceVersion } }: ConfigObject): Write[] {
-  const { managedFields } = mendedVersionMarks(versionMarksSchema.parse(raw.metadata), 'v1');
+function managedFieldsUpdate(
+  kube: KubeClient,
+  { raw, kind, metadata: { name, resourceVersion } }: ConfigObject,
+): Write[] {
+  const { managedFields } = updatedVersionMarks(versionMarksSchema.parse(raw.metadata), 'v1');
   const ref = { ...(kind === NODE_POOL.kind ? V1_POOLS : V1_CLASSES), name };
   const make = (): Promise<unknown> => kube.patch(ref, { metadata: { managedFields, resourceVersion } });
   return managedFields ? [{ owner: undefined, object: raw, make }] : [];

@@ -10,7 +10,7 @@ import { isAccepted } from '../acceptance.ts';
 import { readController } from '../controller/release.ts';
 import { nodeNamesOf } from '../findings.ts';
 import { awaitPoolChange } from '../handoff/pool-change.ts';
-import { inspectStray } from '../handoff/stray.ts';
+import { inspectStray } from '../handoff/off-route-version.ts';
 import { expectDriftIn, repointedPools } from '../nodes/drift.ts';
 import { defineStep, DONE, toDo } from '../step.ts';
 import { readBaseline } from '../verify/baseline.ts';

@@ -2,7 +2,7 @@
 import { SPLIT_FROM } from '../../karpenter/conversion/kubelet-move.ts';
 import { NODE_CLASS } from '../../karpenter/names.ts';
 import type { Claim, ConfigObject } from '../../observe/objects.ts';
-import { labelOfObject, UNSEEN } from '../../observe/readiness.ts';
+import { formatObject, UNSEEN } from '../../observe/readiness.ts';
 import type { Baseline, Comparison } from './baseline.ts';
 import { classLabelOf, imagesOf, isPool, type ConfigChanges, type Image, type SpecPart } from './config-changes.ts';
 
@@ -15,7 +15,7 @@ export function isAboutRights(fault: string): boolean {
 export function excuseForUnready(object: ConfigObject, fault: string, comparison: Comparison): string | undefined {
   const { baseline, changes } = comparison;
   const original = `${NODE_CLASS.kind} ${object.metadata.annotations[SPLIT_FROM]}`;
-  if (baseline?.unready.some((label) => label === labelOfObject(object) || label === original))
+  if (baseline?.unready.some((label) => label === formatObject(object) || label === original))
     return 'was not ready before the hop';
   if (changes.isAdded(object)) return 'was added during the hop';
   // A class is waited for until the new controller has judged it, since that is when missing rights show.

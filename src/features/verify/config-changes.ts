@@ -9,7 +9,7 @@ import { asList, asMap } from '../../karpenter/values/tree.ts';
 import { canonicalJson, valueAt } from '../../lib/json.ts';
 import { millisecondsOf } from '../../lib/units.ts';
 import type { ConfigObject } from '../../observe/objects.ts';
-import { labelOfObject } from '../../observe/readiness.ts';
+import { formatObject } from '../../observe/readiness.ts';
 
 export const CONFIG_KINDS = [NODE_TEMPLATE, PROVISIONER, NODE_CLASS, NODE_POOL];
 
@@ -116,7 +116,7 @@ export class ConfigChanges {
 
   constructor(objects: ConfigObject[], before: Before | undefined, hop: string) {
     this.objects = objects;
-    this.byLabel = new Map(objects.map((object) => [labelOfObject(object), object]));
+    this.byLabel = new Map(objects.map((object) => [formatObject(object), object]));
     this.records = before?.configs;
     this.movesKubelet = eraOf(before?.version ?? hop) !== eraOf(hop);
   }
@@ -132,7 +132,7 @@ export class ConfigChanges {
   }
 
   recordOf(object: ConfigObject): ConfigRecord | undefined {
-    return this.records?.[labelOfObject(object)];
+    return this.records?.[formatObject(object)];
   }
 
   /** Someone else has made it since. */

@@ -8,7 +8,7 @@ import { hasReached } from '../../karpenter/releases.ts';
 import { millisecondsOf } from '../../lib/units.ts';
 import { nodeSchema } from '../../observe/nodes.ts';
 import { readClaims, type Claim, type ConfigObject } from '../../observe/objects.ts';
-import { labelOfObject, unreadyObjects } from '../../observe/readiness.ts';
+import { formatObject, unreadyObjects } from '../../observe/readiness.ts';
 import { defineNote, defineStep, toDo, waiting, type Inspection, type Note, type StepContext } from '../step.ts';
 import { compareWithBaseline, type Comparison } from './baseline.ts';
 import { isAboutRights, poolsFailingBefore } from './causes.ts';
@@ -112,7 +112,7 @@ async function findPoolsToCopy(
   return poolsToCopy(changes.objects.filter(isPool).filter(isServed), {
     named: spec.verify.probe.nodePool,
     planned: args.pool,
-    canLaunch: (pool) => !unready.has(labelOfObject(pool)) && !isRuledOut(pool),
+    canLaunch: (pool) => !unready.has(formatObject(pool)) && !isRuledOut(pool),
   });
 }
 
@@ -172,6 +172,6 @@ async function isPoolInDoubt(
   if (others.length > 0) return true;
   // With no other pool to try, only a fault that the change can explain is excused. Silence from Karpenter is none.
   const unready = unreadyObjects(changes.objects, false);
-  const fault = claim?.launchFailure ?? unready.get(labelOfObject(changes.classOf(pool) ?? pool));
+  const fault = claim?.launchFailure ?? unready.get(formatObject(changes.classOf(pool) ?? pool));
   return isChanged && fault !== undefined && !isAboutRights(fault);
 }

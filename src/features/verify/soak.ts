@@ -5,7 +5,7 @@ import { sameJson } from '../../lib/json.ts';
 import { millisecondsOf, timestampOf } from '../../lib/units.ts';
 import { listControllerPods, type ControllerPod } from '../../observe/controller.ts';
 import { readClaims, type Claim } from '../../observe/objects.ts';
-import { labelOfObject } from '../../observe/readiness.ts';
+import { formatObject } from '../../observe/readiness.ts';
 import { acceptanceFor } from '../acceptance.ts';
 import { readDeploymentAt } from '../controller/verify-rollout.ts';
 import { nodesDrifted } from '../findings.ts';
@@ -130,7 +130,7 @@ async function failedLaunchesIn(
   const excuseOf = launchExcuses(claims, comparison, hasLaunched || hasProbeLaunched(context));
   const poolOf = ({ pool }: Claim): string => {
     const found = comparison.changes.poolNamed(pool);
-    return found ? labelOfObject(found) : `Pool ${pool}`;
+    return found ? formatObject(found) : `Pool ${pool}`;
   };
   const counting = failed.filter((claim) => !excuseOf(claim)).sort((a, b) => a.createdAt.localeCompare(b.createdAt));
   const symptomOf = (claim: Claim): Symptom => {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { PROBE_LABEL, RUN_LABEL } from '../../api/resource.ts';
-import { labelOf, NODES, PODS, type Collection, type ObjectRef } from '../../clients/kube/resources.ts';
+import { formatRef, NODES, PODS, type Collection, type ObjectRef } from '../../clients/kube/resources.ts';
 import { metadataOnly } from '../../clients/kube/schemas.ts';
 import { MACHINE, NODE_CLAIM, NODE_POOL, PROVISIONER } from '../../karpenter/names.ts';
 import { millisecondsOf } from '../../lib/units.ts';
@@ -60,10 +60,10 @@ export function inspectSweep(context: StepContext, parts: ProbePart[]): Inspecti
   if (context.clock.now().getTime() - deletedAt < millisecondsOf(timeout))
     return {
       state: 'Waiting',
-      message: `Karpenter has not removed the probe's ${labelOf(remaining)} yet`,
+      message: `Karpenter has not removed the probe's ${formatRef(remaining)} yet`,
       unlimited: true,
     };
-  const note = `The probe's ${labelOf(remaining)} is still terminating after ${timeout}. If it stays, Karpenter's log says why`;
+  const note = `The probe's ${formatRef(remaining)} is still terminating after ${timeout}. If it stays, Karpenter's log says why`;
   return { state: 'Done', note };
 }
 

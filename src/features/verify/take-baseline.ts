@@ -6,7 +6,7 @@ import type { JsonObject } from '../../lib/json.ts';
 import { declaredImageOf } from '../../observe/controller.ts';
 import type { Install } from '../../observe/install.ts';
 import { claimSchema, configObjectSchema, type Claim, type ConfigObject } from '../../observe/objects.ts';
-import { labelOfObject, unreadyObjects } from '../../observe/readiness.ts';
+import { formatObject, unreadyObjects } from '../../observe/readiness.ts';
 import { acceptedDriftIn, unrelatedDriftIn } from '../nodes/drift.ts';
 import { listHeldNodes } from '../nodes/hold-nodes.ts';
 import type { StepContext } from '../step.ts';
@@ -34,7 +34,7 @@ export class BaselineTaker {
       if (kind === NODE_CLAIM.kind || kind === MACHINE.kind) this.addClaim(kind, object);
       if (!CONFIG_KINDS.some((config) => config.kind === kind)) continue;
       const config = configObjectSchema.parse(object);
-      this.configs.set(labelOfObject(config), config);
+      this.configs.set(formatObject(config), config);
     }
   }
 
@@ -78,7 +78,7 @@ export class BaselineTaker {
       image: declaredImageOf(install.deployment),
       imageVersion: install.declaredVersion,
       availableReplicas: install.deployment.status.availableReplicas,
-      configs: Object.fromEntries(configs.map((config) => [labelOfObject(config), recordOf(config)])),
+      configs: Object.fromEntries(configs.map((config) => [formatObject(config), recordOf(config)])),
       unready: [...unreadyObjects(withConditions, false).keys()],
       drifted: namesOf(drifted),
       driftedUnheld: namesOf(drifted.filter((claim) => isUnrelated(claim) || !held.has(claim.nodeName ?? ''))),

@@ -6,7 +6,7 @@ import { eraOf } from '../../karpenter/releases.ts';
 import { inParallel } from '../../lib/concurrency.ts';
 import { typeAt } from '../../observe/crds.ts';
 import { listClaims } from '../../observe/objects.ts';
-import { labelOfObject, unreadyUnder } from '../../observe/readiness.ts';
+import { formatObject, unreadyUnder } from '../../observe/readiness.ts';
 import { readDeploymentAt } from '../controller/verify-rollout.ts';
 import { defineStep, DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
 import { compareWithBaseline } from './baseline.ts';
@@ -23,7 +23,7 @@ export async function inspectReadiness(
   const unready = unreadyUnder(version, objects);
   const [faults, unrelated]: [string[], string[]] = [[], [...excused]];
   for (const object of objects) {
-    const label = labelOfObject(object);
+    const label = formatObject(object);
     const fault = unready.get(label);
     if (fault === undefined) continue;
     const excuse = excuseForUnready(object, fault, comparison);

@@ -11,7 +11,7 @@ const BETA_POOL_FIELDS = [
 const RELABELLED = 'Set apiVersion back to v1beta1 and convert that, or move the field by hand.';
 
 /** A v1 pool's spec, with the fields that later releases require. A partial pool, such as a patch, stays as it is. */
-export function mendV1Pool(pool: JsonObject, notes: Notes): unknown {
+export function repairV1Pool(pool: JsonObject, notes: Notes): unknown {
   refuseBetaFields(pool, notes);
   const spec = structuredClone(pool.spec);
   const reference = valueAt(spec, ['template', 'spec', 'nodeClassRef']);

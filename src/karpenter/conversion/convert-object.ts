@@ -1,7 +1,7 @@
 import type { JsonObject } from '../../lib/json.ts';
 import { isAutoModePool } from '../auto-mode.ts';
 import { unfenced } from '../fence.ts';
-import { checkV1Class, mendV1Pool } from './already-v1.ts';
+import { checkV1Class, repairV1Pool } from './already-v1.ts';
 import { betaClassToV1, nodeTemplateToBeta, settleBetaClass } from './classes.ts';
 import { annotatedKubelet, UNREADABLE_KUBELET } from './kubelet-move.ts';
 import { cleanMetadata, derivedMetadata, withoutAnnotations } from './metadata.ts';
@@ -127,7 +127,7 @@ function fromV1Pool(job: Job): Draft[] {
   if (!kubelet && annotationOf(input, KUBELET_ANNOTATION) !== undefined) {
     notes.refuse(['metadata', 'annotations', KUBELET_ANNOTATION], UNREADABLE_KUBELET);
   }
-  return [{ ...draft(job, 'NodePool', cleanMetadata(input), mendV1Pool(input, notes)), kubelet }];
+  return [{ ...draft(job, 'NodePool', cleanMetadata(input), repairV1Pool(input, notes)), kubelet }];
 }
 
 function fromV1Class(job: Job): Draft[] {

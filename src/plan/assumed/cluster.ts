@@ -5,13 +5,13 @@ import { hasConversionWebhook } from '../../karpenter/releases.ts';
 import type { Cluster } from '../../observe/cluster.ts';
 import type { Install } from '../../observe/install.ts';
 import type { HopSources } from '../../observe/sources.ts';
-import type { Surroundings } from '../../observe/surroundings.ts';
+import type { RelatedObjects } from '../../observe/related-objects.ts';
 
 // What the planner is shown when there is no cluster: a healthy install by Helm, with no pools and no nodes.
 
 const WEBHOOK_PORT = 8443;
 
-export const ASSUMED_SURROUNDINGS: Surroundings = {
+export const ASSUMED_RELATED_OBJECTS: RelatedObjects = {
   workloads: [],
   networkPolicies: [],
   lacksCertificate: false,

@@ -10,7 +10,7 @@ import { stepsOfHop } from '../hop-steps.ts';
 import { finishingSteps, type HopPlan } from '../plan.ts';
 import { stepsToUndoHop } from '../undo-steps.ts';
 import { assumedAttachSteps, assumedFinishingSteps } from './aws.ts';
-import { ASSUMED_SURROUNDINGS, assumedCluster, assumedSources } from './cluster.ts';
+import { ASSUMED_RELATED_OBJECTS, assumedCluster, assumedSources } from './cluster.ts';
 
 export type HopOutline = Pick<HopPlan, 'from' | 'version' | 'steps' | 'undo'>;
 
@@ -33,7 +33,7 @@ export function outlinePlan(route: Route, spec: Spec, now: Date): Outline {
   const context: PlanContext = {
     now,
     cluster,
-    surroundings: ASSUMED_SURROUNDINGS,
+    related: ASSUMED_RELATED_OBJECTS,
     sources,
     aws: undefined,
     spec,

@@ -51,7 +51,7 @@ function parametersOf(checkout: Checkout, generator: Place): Parameters[] {
     const elements = [...body.at('elements').items, ...inFiles].map((place) => ({
       place,
       prefix: '',
-      label: labelOfElement(place),
+      label: environmentOfElement(place),
       others: [],
     }));
     const label = Object.values(body.at('selector', 'matchLabels').map).join(', ') || undefined;
@@ -63,7 +63,7 @@ function parametersOf(checkout: Checkout, generator: Place): Parameters[] {
   });
 }
 
-function labelOfElement(element: Place): string | undefined {
+function environmentOfElement(element: Place): string | undefined {
   return ['cluster', 'environment', 'env', 'name'].map((key) => element.at(key).text).find(Boolean);
 }
 

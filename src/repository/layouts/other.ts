@@ -5,7 +5,7 @@ import type { Checkout } from '../checkout.ts';
 import { documentsMatching } from '../place.ts';
 
 /** An install that is only reported. */
-export interface Sighting {
+export interface ReportedInstall {
   layout: string;
   file: string;
   line: number;
@@ -69,7 +69,7 @@ const SIGNS: readonly Sign[] = [
 ];
 
 /** Looks through the files that no layout explains, so that nothing is missed in silence. */
-export function sightingsIn(checkout: Checkout, explained: ReadonlySet<string>): Sighting[] {
+export function sightingsIn(checkout: Checkout, explained: ReadonlySet<string>): ReportedInstall[] {
   const files = checkout.mentioning.filter((file) => !explained.has(file) && !PROSE.test(file));
   const sightings = files.flatMap((file) => sightingIn(file, checkout.read(file)) ?? []);
   const seen = new Set([...explained, ...sightings.map(({ file }) => file)]);
@@ -94,7 +94,7 @@ function codeLines(text: string): string[] {
   return text.split('\n').map((line) => (COMMENT.test(line) ? '' : line.slice(0, 1000)));
 }
 
-function sightingIn(file: string, text: string): Sighting | undefined {
+function sightingIn(file: string, text: string): ReportedInstall | undefined {
   const lines = codeLines(text);
   const windowAt = (index: number): string =>
     lines

@@ -9,7 +9,7 @@ import { awaitInstanceTags } from '../../../src/features/nodes/await-instance-ta
 import { holdNewNodes, holdNodes } from '../../../src/features/nodes/hold-nodes.ts';
 import { releaseCalmNodes, releaseNodes } from '../../../src/features/nodes/release-nodes.ts';
 import { protectionOn } from '../../../src/features/nodes/replace/drain.ts';
-import { surveyFleet } from '../../../src/features/nodes/replace/fleet.ts';
+import { readFleet } from '../../../src/features/nodes/replace/fleet.ts';
 import { cordon } from '../../../src/features/nodes/replace/marks.ts';
 import { stopReplacing } from '../../../src/features/nodes/replace/stop-replacing.ts';
 import { inspectAbandonedLaunches } from '../../../src/features/verify/verify-objects.ts';
@@ -132,7 +132,7 @@ describe("a node's own do-not-disrupt", () => {
   test.each(waysToAdd)('bars a drain, and is kept, when it is %s under our hold', async (_, protect) => {
     await launch('held');
     await carryOut(holdNodes);
-    const obstacle = async () => protectionOn((await surveyFleet(context)).nodes[0], [], new Date());
+    const obstacle = async () => protectionOn((await readFleet(context)).nodes[0], [], new Date());
     expect(await obstacle()).toBeUndefined();
     await protect();
     expect(await obstacle()).toContain(KEY);
@@ -182,7 +182,7 @@ describe("a user's own cordon", () => {
 
   test('is kept when it is applied over ours', async () => {
     for (const name of ['theirs', 'ours']) await launch(name);
-    for (const node of (await surveyFleet(context)).nodes) await cordon(context, node, false);
+    for (const node of (await readFleet(context)).nodes) await cordon(context, node, false);
     await applyNode('theirs', { spec: { unschedulable: true } });
     await carryOut(stopReplacing);
     expect([await isCordoned('theirs'), await isCordoned('ours')]).toEqual([true, false]);
@@ -190,7 +190,7 @@ describe("a user's own cordon", () => {
 
   test('is kept when it comes between our look and our cordon', async () => {
     await launch('raced');
-    const [node] = (await surveyFleet(context)).nodes;
+    const [node] = (await readFleet(context)).nodes;
     await plane.patch(`${NODES}/raced`, { spec: { unschedulable: true } });
     await cordon(context, node, false);
     await carryOut(stopReplacing);
@@ -233,7 +233,7 @@ describe('EKS Auto Mode', () => {
     await addBoth();
     expect(namesOf(await readConfigObjects(kube, NODE_POOL))).toEqual(['default']);
     expect(namesOf(await readClaims(kube))).toEqual(['ours']);
-    expect(namesOf((await surveyFleet(context)).nodes)).toEqual(['ours']);
+    expect(namesOf((await readFleet(context)).nodes)).toEqual(['ours']);
   });
 
   test('is not waited for to tag its instances', async () => {

@@ -6,7 +6,7 @@ import type { Gateway } from '../aws/gateway/index.ts';
 import { reservePort } from '../cluster/port.ts';
 import type { ContainerSetup, RunningContainer } from '../contracts.ts';
 import { spawnConfined } from './confinement.ts';
-import { controllerEnvironment, controllerFiles } from './surroundings.ts';
+import { controllerEnvironment, controllerFiles } from './environment.ts';
 
 const PORT_VARIABLES = ['HEALTH_PROBE_PORT', 'METRICS_PORT', 'WEBHOOK_PORT', 'WEBHOOK_METRICS_PORT'];
 const PROBE_MS = 1000;

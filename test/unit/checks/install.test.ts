@@ -6,7 +6,7 @@ import { both, failUpgrade, holdNodes, spares, trips } from './cases.ts';
 const unreadable = ({ cluster }: World) => cluster.conversionFailures.push('conversion webhook failed: timeout');
 const clientConfig = ({ cluster }: World) => cluster.crds[0].spec.conversion.webhook.clientConfig;
 const policy = (spec: object) => (world: World) =>
-  world.surroundings.networkPolicies.push(networkPolicySchema.parse({ metadata: { name: 'closed' }, spec }));
+  world.related.networkPolicies.push(networkPolicySchema.parse({ metadata: { name: 'closed' }, spec }));
 const lastPod = ({ sources }: World) => sources.hops.at(-1).manifest[0].spec.template.spec;
 const broken = (title: string, damage: (world: World) => unknown, says: string[]) =>
   trips('ConversionBroken', title, { route: '0.37.8>1.0', damage }, { says });
@@ -27,7 +27,7 @@ broken('no Service', ({ cluster }) => (cluster.install.service = undefined), ['d
 broken('no ready pod', both(unreadable, failUpgrade), ['No pod of', 'timeout']);
 broken(
   'an empty certificate',
-  both(unreadable, (world) => (world.surroundings.lacksCertificate = true)),
+  both(unreadable, (world) => (world.related.lacksCertificate = true)),
   ['karpenter/karpenter-cert'],
 );
 broken(
@@ -193,7 +193,7 @@ trips(
   'the operator',
   {
     route: '1.3.8>1.4',
-    damage: ({ surroundings }) => (surroundings.operatorNodes = ['node-2']),
+    damage: ({ related }) => (related.operatorNodes = ['node-2']),
   },
   { says: ['This operator'] },
 );

@@ -14,7 +14,7 @@ const gpuNodes = (count: number) => (world: World) => {
   for (let index = 1; index <= count; index++) addNode(world, `gpu-${index}`, 'gpu');
 };
 const workload = (kind: string, reliance: string) => (world: World) =>
-  world.surroundings.workloads.push({ kind, namespace: 'shop', name: 'db', reliesOn: [reliance] });
+  world.related.workloads.push({ kind, namespace: 'shop', name: 'db', reliesOn: [reliance] });
 
 const betaGpu = pool((raw) => (raw.spec.template.spec.kubelet = { maxPods: 20 }), 'gpu');
 const annotated = (text: string) => pool((raw) => (raw.metadata.annotations = { [KUBELET_ANNOTATION]: text }), 'gpu');
@@ -214,7 +214,7 @@ trips(
   'gate off, new requirements',
   {
     ...gateOff,
-    damage: ({ surroundings }) => surroundings.claimsOutsideRequirements.push('claim-node-2'),
+    damage: ({ related }) => related.claimsOutsideRequirements.push('claim-node-2'),
   },
   { hop: '1.0.14', says: ['requirements'], nodes: ['node-2'] },
 );

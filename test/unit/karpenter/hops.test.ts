@@ -3,7 +3,7 @@ import { conversionServiceOf, fingerprintOf, storageVersionOf, withConversion } 
 import { orderOfHop, orderOfUndo } from '../../../src/karpenter/hops.ts';
 import { versionOfImage } from '../../../src/karpenter/image.ts';
 import { droppedObjects } from '../../../src/karpenter/leftovers.ts';
-import { mendedVersionMarks, versionMarksSchema } from '../../../src/karpenter/version-marks.ts';
+import { updatedVersionMarks, versionMarksSchema } from '../../../src/karpenter/version-marks.ts';
 
 const CRDS_FIRST = ['crds', 'controller'];
 const CONTROLLER_FIRST = ['controller', 'crds'];
@@ -86,7 +86,7 @@ describe('version marks', () => {
     fieldsV1,
   });
   const owner = (apiVersion: string, uid = 'a') => ({ apiVersion, kind: 'NodePool', uid });
-  const mend = (metadata: object, version = 'v1') => mendedVersionMarks(versionMarksSchema.parse(metadata), version);
+  const mend = (metadata: object, version = 'v1') => updatedVersionMarks(versionMarksSchema.parse(metadata), version);
 
   test('that are right, or of other groups, need no write', () => {
     const ownerReferences = [owner('example.com/v1beta1'), owner('karpenter.sh/v1alpha5', 'b')];

@@ -13,7 +13,7 @@ import { registrationIn } from '../../sandbox/aws/gateway/user-data.ts';
 import { type SandboxAws, startAws, templateFor } from '../../sandbox/aws/index.ts';
 import { isRealHash } from '../../sandbox/karpenter/controllers/stamps.ts';
 import { controllersIn } from '../../sandbox/real/folder.ts';
-import { controllerEnvironment } from '../../sandbox/real/surroundings.ts';
+import { controllerEnvironment } from '../../sandbox/real/environment.ts';
 
 const dir = mkdtempSync(join(tmpdir(), 'real-'));
 afterAll(() => rmSync(dir, { recursive: true }));

@@ -4,7 +4,7 @@ import { systemClock } from '../../../src/clients/clock.ts';
 import { errorFromResponse } from '../../../src/clients/kube/errors.ts';
 import { rewriteObjects } from '../../../src/features/crds/migrate-storage.ts';
 import { Launcher } from '../../../src/features/nodes/replace/launch.ts';
-import { Agenda } from '../../../src/features/nodes/replace/work.ts';
+import { PendingWork } from '../../../src/features/nodes/replace/pending-work.ts';
 import { completeClassReferences } from '../../../src/features/pools/complete-class-references.ts';
 
 const namesUpTo = (count) => Array.from({ length: count }, (_, index) => `n-${String(index).padStart(4, '0')}`);
@@ -61,9 +61,9 @@ test.each([
     { ...nodes[0], name: 'elsewhere', pool: 'another' },
     { ...nodes[0], name: 'smaller', labels: { 'node.kubernetes.io/instance-type': 'm5.large' } },
   ];
-  const agenda = new Agenda();
-  await new Launcher(context, { nodes, pools: new Map(pools) }, agenda).start([...nodes, ...others], [], 1);
-  expect(agenda.obstacles[0]).toContain(reason);
+  const work = new PendingWork();
+  await new Launcher(context, { nodes, pools: new Map(pools) }, work).start([...nodes, ...others], [], 1);
+  expect(work.obstacles[0]).toContain(reason);
   expect(read).toEqual([...namesUpTo(16), 'elsewhere', 'smaller']);
 });
 

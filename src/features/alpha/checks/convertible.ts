@@ -29,7 +29,7 @@ export function refusalFinding({ message }: Refusal, hop: string): Finding {
   return alphaNotConvertible.found({
     hop,
     message: firstLines(message.split('\n')),
-    remedy: 'Mend those objects. On 0.32 you may instead make a NodePool or EC2NodeClass of the same name yourself.',
+    remedy: 'Fix those objects. On 0.32 you may instead make a NodePool or EC2NodeClass of the same name yourself.',
   });
 }
 

@@ -4,7 +4,7 @@ import { hopsOf, type Hop } from '../../../karpenter/hops.ts';
 import { droppedObjects } from '../../../karpenter/leftovers.ts';
 import { parseManifest, type ManifestObject } from '../../../karpenter/manifest.ts';
 import { CONTROLLER_CHART } from '../../../karpenter/names.ts';
-import { labelOfOwner, ownerOf, typeOfOwner } from '../../../karpenter/ownership.ts';
+import { formatOwner, ownerOf, typeOfOwner } from '../../../karpenter/ownership.ts';
 import { translateValues } from '../../../karpenter/values/index.ts';
 import { sameJson } from '../../../lib/json.ts';
 import type { ConfigObject } from '../../../observe/objects.ts';
@@ -77,7 +77,7 @@ export function checkOwnedExtraObjects({ cluster, route }: PlanContext): Finding
   return [
     objectsWouldBeDeleted.found({
       hop,
-      message: `${labelOfOwner(owners.controller)} deploys ${counted('object', names)} together with Karpenter. Any that comes from extraObjects is deleted at ${hop}, with its nodes.`,
+      message: `${formatOwner(owners.controller)} deploys ${counted('object', names)} together with Karpenter. Any that comes from extraObjects is deleted at ${hop}, with its nodes.`,
       remedy: `Protect them, then move them to manifests of their own:\nkubectl annotate --overwrite ${names.join(' ')} helm.sh/resource-policy=keep ${SYNC_OPTIONS}=Prune=false`,
     }),
   ];

@@ -24,10 +24,10 @@ export function checkPlacement(context: PlanContext): Finding[] {
   return [...onOwnNodes(context), ...inOneZone(context)];
 }
 
-function onOwnNodes({ cluster: { install, nodes }, surroundings }: PlanContext): Finding[] {
+function onOwnNodes({ cluster: { install, nodes }, related }: PlanContext): Finding[] {
   const hosts = {
     "Karpenter's controller": install.pods.flatMap(({ nodeName }) => nodeName ?? []),
-    'This operator': surroundings.operatorNodes,
+    'This operator': related.operatorNodes,
   };
   const rules = [POOL_LABEL, PROVISIONER_LABEL].map((key) => `{key: ${key}, operator: DoesNotExist}`).join(', ');
   return Object.entries(hosts).flatMap(([who, hostNames]) => {

@@ -26,8 +26,8 @@ export function checkConversion(context: PlanContext): Finding[] {
   const { install, conversionFailures, crds } = context.cluster;
   const converting = crds.filter(({ spec }) => conversionServiceOf(spec) && spec.versions.filter(isServed).length > 1);
   if (converting.length === 0 && conversionFailures.length === 0) return [];
-  const mendedByHop = eraOf(install.declaredVersion) === 'v1' || (isRetreat(context) && isControllerDown(context));
-  if (mendedByHop) {
+  const fixedByHop = eraOf(install.declaredVersion) === 'v1' || (isRetreat(context) && isControllerDown(context));
+  if (fixedByHop) {
     const remedy = 'Let the run go on: its next hop puts the CRDs and the controller back in step.';
     return conversionFailures.slice(0, 1).map((failure) => conversionDown.found({ message: said(failure), remedy }));
   }
@@ -103,7 +103,7 @@ function unreachable(context: PlanContext, crds: LiveCrd[]): Fault | undefined {
   return { message: `${message} ${said(failure)}`, remedy };
 }
 
-function likeliestCause({ cluster: { install }, surroundings }: PlanContext, crds: LiveCrd[]): Fault {
+function likeliestCause({ cluster: { install }, related }: PlanContext, crds: LiveCrd[]): Fault {
   const { namespace, fullName, pods, deployment } = install;
   const controller = `-n ${namespace} deployment/${fullName}`;
   if (!pods.some(({ ready }) => ready)) {
@@ -111,16 +111,16 @@ function likeliestCause({ cluster: { install }, surroundings }: PlanContext, crd
     return { message: `No pod of Deployment ${namespace}/${fullName} is ready to serve the webhook.`, remedy };
   }
   const untrusting = crds.filter(({ spec }) => !spec.conversion?.webhook?.clientConfig?.caBundle);
-  if (surroundings.lacksCertificate || untrusting.length > 0) {
+  if (related.lacksCertificate || untrusting.length > 0) {
     return {
-      message: surroundings.lacksCertificate
+      message: related.lacksCertificate
         ? `Secret ${namespace}/${fullName}-cert holds no certificate.`
         : `There is no caBundle in ${counted('CRD', namesOf(untrusting))}.`,
       remedy: `Karpenter writes it. Stop whatever resets it, such as a GitOps sync, then:\nkubectl rollout restart ${controller}`,
     };
   }
   return (
-    policyFault(surroundings.networkPolicies, controllerShapeIn([deployment.raw]), namespace) ?? {
+    policyFault(related.networkPolicies, controllerShapeIn([deployment.raw]), namespace) ?? {
       message: `The webhook of Deployment ${namespace}/${fullName} is on and correctly addressed, but does not answer.`,
       remedy:
         "Let the cluster's security group reach the webhook's port on the controller's nodes. On an overlay network, set hostNetwork: true in Karpenter's values.",

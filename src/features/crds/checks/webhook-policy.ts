@@ -13,11 +13,11 @@ export const webhookShutOut = findingKind(
 
 export type Fault = Pick<Finding, 'message' | 'remedy'>;
 
-export function checkWebhookPolicy({ cluster, sources, surroundings }: PlanContext): Finding[] {
+export function checkWebhookPolicy({ cluster, sources, related }: PlanContext): Finding[] {
   // Conversion that works now shows that the policy lets it through, or is not enforced.
   const hop = cluster.converting ? undefined : sources.hops.find(({ conversionService }) => conversionService);
   if (!hop) return [];
-  const fault = policyFault(surroundings.networkPolicies, controllerShapeIn(hop.manifest), cluster.install.namespace);
+  const fault = policyFault(related.networkPolicies, controllerShapeIn(hop.manifest), cluster.install.namespace);
   return fault ? [webhookShutOut.found({ hop: hop.version, ...fault })] : [];
 }
 

@@ -1,6 +1,6 @@
 import semver from 'semver';
 import { findingKind, type Finding } from '../../../api/finding.ts';
-import { labelOfOwner, type Owner } from '../../../karpenter/ownership.ts';
+import { formatOwner, type Owner } from '../../../karpenter/ownership.ts';
 import { entersEra, eraOf, hasConversionWebhook, lastOfEra } from '../../../karpenter/releases.ts';
 import { routeBetween } from '../../../karpenter/routes.ts';
 import type { Cluster } from '../../../observe/cluster.ts';
@@ -17,7 +17,7 @@ export const ownerWentBack = findingKind(
   "The controller's owner has deployed a version that the run had already left behind.",
 );
 
-export interface Stray {
+export interface OffRouteVersion {
   owner: Owner;
   /** The version that the Deployment declares. */
   found: string;
@@ -26,16 +26,16 @@ export interface Stray {
 }
 
 /** The way back is to the stop, never to before it: the stop alone can read what a newer release may have stored. */
-export function skippedFinding({ owner, found, wanted }: Stray): Finding {
+export function skippedFinding({ owner, found, wanted }: OffRouteVersion): Finding {
   return stopSkipped.found({
-    message: `${labelOfOwner(owner)} has deployed Karpenter ${found}, but the route must stop at ${wanted} first.`,
+    message: `${formatOwner(owner)} has deployed Karpenter ${found}, but the route must stop at ${wanted} first.`,
     remedy: wayOut(wanted),
   });
 }
 
-export function wentBackFinding({ owner, found, wanted }: Stray): Finding {
+export function wentBackFinding({ owner, found, wanted }: OffRouteVersion): Finding {
   return ownerWentBack.found({
-    message: `${labelOfOwner(owner)} has put Karpenter back to ${found}, after the run had verified ${wanted}.`,
+    message: `${formatOwner(owner)} has put Karpenter back to ${found}, after the run had verified ${wanted}.`,
     remedy: `${wayOut(wanted)} To go back on purpose, set spec.targetVersion instead.`,
   });
 }

@@ -1,5 +1,5 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
-import { labelOfOwner, ownerOfConfig, wasWrittenBy } from '../../../karpenter/ownership.ts';
+import { formatOwner, ownerOfConfig, wasWrittenBy } from '../../../karpenter/ownership.ts';
 import type { PlanContext } from '../../check.ts';
 
 export const ownedElsewhere = findingKind(
@@ -21,11 +21,11 @@ function handedOff({ cluster, spec }: PlanContext): Finding[] {
   const { controller, crds } = cluster.owners;
   const configs = [...cluster.pools, ...cluster.classes].flatMap(({ raw, kind, metadata }) => {
     const owner = ownerOfConfig(raw, spec.karpenter.managedBy);
-    return owner ? [{ owner: labelOfOwner(owner), name: `${kind} ${metadata.name}` }] : [];
+    return owner ? [{ owner: formatOwner(owner), name: `${kind} ${metadata.name}` }] : [];
   });
   const holdings = [
-    ...(controller ? [`the controller: ${labelOfOwner(controller)}`] : []),
-    ...(crds ? [`the CRDs: ${labelOfOwner(crds)}`] : []),
+    ...(controller ? [`the controller: ${formatOwner(controller)}`] : []),
+    ...(crds ? [`the CRDs: ${formatOwner(crds)}`] : []),
     ...[...Map.groupBy(configs, ({ owner }) => owner)].slice(0, 5).map(
       ([owner, members]) =>
         `${counted(
@@ -47,7 +47,7 @@ function handedOff({ cluster, spec }: PlanContext): Finding[] {
 function overruled({ cluster: { owners, install } }: PlanContext): Finding[] {
   // Helm writes under the name of the program that it is built into.
   const program = ['Terraform', 'Pulumi'].find((name) => wasWrittenBy(install.deployment.raw, name.toLowerCase()));
-  const tool = owners.overruled ? labelOfOwner(owners.overruled) : program;
+  const tool = owners.overruled ? formatOwner(owners.overruled) : program;
   if (owners.controller || !tool) return [];
   return [
     ownerOverruled.found({

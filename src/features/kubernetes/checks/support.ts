@@ -6,7 +6,7 @@ import {
   nextSupporting,
   supportedMinors,
   supports,
-  type Leg,
+  type UpgradeStage,
 } from '../../../karpenter/kubernetes-support.ts';
 import { isRetreat, type PlanContext } from '../../check.ts';
 
@@ -57,6 +57,6 @@ function wayOut({ from, target }: Route, kubernetes: number): string {
     : `No release that this operator knows supports 1.${kubernetes}. Use a newer karpenter-upgrade, and a target that does.`;
 }
 
-function describeLeg(leg: Leg): string {
+function describeLeg(leg: UpgradeStage): string {
   return 'karpenter' in leg ? `Karpenter to ${leg.karpenter}` : `EKS to 1.${leg.kubernetes}, one minor at a time`;
 }

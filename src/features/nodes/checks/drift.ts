@@ -64,10 +64,10 @@ function alreadyDrifted({ cluster, route, risksTaken, verifiedVersion }: PlanCon
   });
 }
 
-function driftToCome({ cluster, sources, surroundings }: PlanContext, movable: Claim[]): Finding[] {
+function driftToCome({ cluster, sources, related }: PlanContext, movable: Claim[]): Finding[] {
   const hop = sources.hops.find((next) => isDriftOn(next.version, next.values))?.version;
   if (!hop || isDriftOnNow(cluster.install)) return [];
-  const reasonOf = latentDriftIn(cluster, new Set(surroundings.claimsOutsideRequirements));
+  const reasonOf = latentDriftIn(cluster, new Set(related.claimsOutsideRequirements));
   const claims = movable.filter((claim) => !claim.drift && reasonOf(claim));
   const warning = driftTurnsOn.found({
     hop,

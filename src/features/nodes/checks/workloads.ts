@@ -7,7 +7,7 @@ import {
   DO_NOT_CONSOLIDATE,
   DO_NOT_EVICT,
   OLD_DISRUPTION_TAINT,
-  type Reliance,
+  type RetiredKeyUse,
 } from '../../../karpenter/retired-keys.ts';
 import { valueAt } from '../../../lib/json.ts';
 import type { Cluster } from '../../../observe/cluster.ts';
@@ -38,13 +38,13 @@ export function describeWorkloads(workloads: Workload[]): string {
   return counted(arePods ? 'pod' : 'object', names);
 }
 
-export function checkWorkloadKeys({ cluster, route, surroundings }: PlanContext): Finding[] {
+export function checkWorkloadKeys({ cluster, route, related }: PlanContext): Finding[] {
   const where = (
-    reliance: Reliance,
+    reliance: RetiredKeyUse,
     hop: string | undefined,
     make: (who: string, hop: string) => Finding,
   ): Finding[] => {
-    const workloads = surroundings.workloads.filter(({ reliesOn }) => reliesOn.includes(reliance));
+    const workloads = related.workloads.filter(({ reliesOn }) => reliesOn.includes(reliance));
     return hop && workloads.length > 0 ? [make(describeWorkloads(workloads), hop)] : [];
   };
   const replacing = hopThatLeavesAlpha({ cluster, route })?.to;
@@ -91,10 +91,10 @@ interface Exposed {
   command: string;
 }
 
-export function checkLegacyProtection({ cluster, route, surroundings }: PlanContext): Finding[] {
+export function checkLegacyProtection({ cluster, route, related }: PlanContext): Finding[] {
   const hop = hopEntering(route, 'beta+v1');
   if (!hop) return [];
-  const workloads = surroundings.workloads.filter(({ reliesOn }) => reliesOn.includes('do-not-evict'));
+  const workloads = related.workloads.filter(({ reliesOn }) => reliesOn.includes('do-not-evict'));
   const exposed = [
     exposedWorkloads(workloads.filter(({ kind }) => kind !== 'Pod')),
     exposedWorkloads(workloads.filter(({ kind }) => kind === 'Pod')),

@@ -3,7 +3,7 @@ import type { KubeClient } from '../../../clients/kube/client.ts';
 import { DISRUPTION_BUDGETS } from '../../../clients/kube/resources.ts';
 import { metadataSchema, stringMap } from '../../../clients/kube/schemas.ts';
 import { meetsAll, requirementSchema, requirementsFrom } from '../../../karpenter/requirements.ts';
-import { labelOfPod, type Pod } from './pods.ts';
+import { formatPod, type Pod } from './pods.ts';
 
 const count = z.number().default(0);
 
@@ -56,9 +56,9 @@ export class Budgets {
     if (!budget || pod.phase === 'Pending') return undefined;
     const names = covering.map(({ metadata }) => `${pod.namespace}/${metadata.name}`).join(', ');
     if (covering.length > 1)
-      return `${labelOfPod(pod)} has several PodDisruptionBudgets (${names}), and Kubernetes evicts no such pod`;
+      return `${formatPod(pod)} has several PodDisruptionBudgets (${names}), and Kubernetes evicts no such pod`;
     if (!pod.ready && sparesUnready(budget)) return undefined;
-    return this.spend(budget) ? undefined : `PodDisruptionBudget ${names} allows no eviction of ${labelOfPod(pod)}`;
+    return this.spend(budget) ? undefined : `PodDisruptionBudget ${names} allows no eviction of ${formatPod(pod)}`;
   }
 
   private spend(budget: Budget): boolean {

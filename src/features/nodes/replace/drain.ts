@@ -6,8 +6,8 @@ import type { StepContext } from '../../step.ts';
 import { Budgets } from './budgets.ts';
 import { isDraining, readDetails, type FleetNode, type LiveClaim, type NodeDetails } from './fleet.ts';
 import { cordon, cordonedAt } from './marks.ts';
-import { labelOfPod, podsToMove, protectionOf, unmetKeysOf, type Pod } from './pods.ts';
-import type { Agenda } from './work.ts';
+import { formatPod, podsToMove, protectionOf, unmetKeysOf, type Pod } from './pods.ts';
+import type { PendingWork } from './pending-work.ts';
 
 // A pod that outlasts its grace period by this much has no kubelet to end it.
 const STUCK_AFTER_MS = 60_000;
@@ -23,13 +23,13 @@ interface Pair {
 export function protectionOn({ name, protectedByUser }: FleetNode, pods: Pod[], now: Date): string | undefined {
   if (protectedByUser) return `Node ${name} has ${DO_NOT_DISRUPT}`;
   const pod = pods.find((candidate) => protectionOf(candidate, now));
-  return pod && `${labelOfPod(pod)} on Node ${name} has ${protectionOf(pod, now)}`;
+  return pod && `${formatPod(pod)} on Node ${name} has ${protectionOf(pod, now)}`;
 }
 
 function strandedIn(pods: Pod[], { labels }: NodeDetails, node: string): string | undefined {
   const pod = pods.find((candidate) => !candidate.deletionTimestamp && unmetKeysOf(candidate, labels).length > 0);
   if (!pod) return undefined;
-  return `${labelOfPod(pod)} selects on ${unmetKeysOf(pod, labels).join(', ')}, so it could not run on the replacement of Node ${node}; change its workload, or delete it`;
+  return `${formatPod(pod)} selects on ${unmetKeysOf(pod, labels).join(', ')}, so it could not run on the replacement of Node ${node}; change its workload, or delete it`;
 }
 
 function delayOf({ name, nodeName, deletedAt, launchFailure }: LiveClaim): string {
@@ -41,17 +41,17 @@ function delayOf({ name, nodeName, deletedAt, launchFailure }: LiveClaim): strin
 /** Takes nodes whose replacement is Ready through cordon, eviction and removal. It cordons at most `room` more. */
 export async function planDrains(
   context: StepContext,
-  agenda: Agenda,
+  work: PendingWork,
   nodes: FleetNode[],
   room: number,
 ): Promise<void> {
   const pairs = await readEach(nodes, (node) => readPair(context, node));
   const budgets = pairs.some(({ pods }) => pods.length > 0) ? await Budgets.read(context.kube) : new Budgets([]);
   let free = room;
-  for (const pair of pairs.filter((candidate) => mayDrain(context, agenda, candidate))) {
+  for (const pair of pairs.filter((candidate) => mayDrain(context, work, candidate))) {
     const { node, old } = pair;
-    if (isDraining(node) && old?.unschedulable) planEvictions(context, agenda, pair, budgets);
-    else if (isDraining(node) || free-- > 0) agenda.writes.push(() => cordon(context, node, !!old?.unschedulable));
+    if (isDraining(node) && old?.unschedulable) planEvictions(context, work, pair, budgets);
+    else if (isDraining(node) || free-- > 0) work.writes.push(() => cordon(context, node, !!old?.unschedulable));
   }
 }
 
@@ -63,15 +63,15 @@ async function readPair(context: StepContext, node: FleetNode): Promise<Pair> {
   return { node, old, fresh, pods };
 }
 
-function mayDrain({ clock }: StepContext, agenda: Agenda, { node, old, fresh, pods }: Pair): boolean {
-  if (!fresh && node.replacement) agenda.waits.push(delayOf(node.replacement));
+function mayDrain({ clock }: StepContext, work: PendingWork, { node, old, fresh, pods }: Pair): boolean {
+  if (!fresh && node.replacement) work.waits.push(delayOf(node.replacement));
   if (!fresh || !old) return false;
   const obstacle = protectionOn(node, pods, clock.now()) ?? strandedIn(pods, fresh, node.name);
-  if (obstacle) agenda.obstacles.push(obstacle);
+  if (obstacle) work.obstacles.push(obstacle);
   return obstacle === undefined;
 }
 
-function planEvictions(context: StepContext, agenda: Agenda, { node, pods }: Pair, budgets: Budgets): void {
+function planEvictions(context: StepContext, work: PendingWork, { node, pods }: Pair, budgets: Budgets): void {
   const { kube, clock } = context;
   // A pod that tolerates the cordon may come back each time it is evicted. It is evicted once.
   const cameBack = (pod: Pod): boolean =>
@@ -84,13 +84,13 @@ function planEvictions(context: StepContext, agenda: Agenda, { node, pods }: Pai
   if (staying.length === 0) {
     // Those that came back go down with the node, so their budgets must allow it.
     const refusals = pods.filter((pod) => !pod.deletionTimestamp).flatMap((pod) => budgets.reserve(pod) ?? []);
-    if (refusals.length > 0) agenda.obstacles.push(...refusals);
-    else agenda.writes.push(() => kube.delete(ref, { uid }));
+    if (refusals.length > 0) work.obstacles.push(...refusals);
+    else work.writes.push(() => kube.delete(ref, { uid }));
   }
   for (const pod of staying) {
-    const obstacle = pod.deletionTimestamp ? `${labelOfPod(pod)} is shutting down` : budgets.reserve(pod);
-    if (obstacle) agenda.obstacles.push(obstacle);
-    else agenda.writes.push(() => evict(context, pod));
+    const obstacle = pod.deletionTimestamp ? `${formatPod(pod)} is shutting down` : budgets.reserve(pod);
+    if (obstacle) work.obstacles.push(obstacle);
+    else work.writes.push(() => evict(context, pod));
   }
 }
 

@@ -29,7 +29,7 @@ export interface FleetNode extends MarkedObject {
 }
 
 /** Karpenter's nodes, in a few lists however many there are. Only those in hand are then read whole. */
-export interface Survey {
+export interface FleetState {
   nodes: FleetNode[];
   claims: LiveClaim[];
   pools: Map<string, ConfigObject>;
@@ -51,7 +51,7 @@ async function readFleetNodes({ kube }: StepContext): Promise<MarkedObject[]> {
   return lists.flat().filter(({ labels }) => !autoMode.includes(labels[POOL_LABEL] ?? ''));
 }
 
-export async function surveyFleet(context: StepContext): Promise<Survey> {
+export async function readFleet(context: StepContext): Promise<FleetState> {
   const { kube } = context;
   const types = await storedTypes(kube, [NODE_CLAIM, MACHINE]);
   const claimsOf = async (type: ResourceType): Promise<LiveClaim[]> =>

@@ -10,10 +10,10 @@ import type { ConfigObject } from '../../../observe/objects.ts';
 import { defineNote, type StepContext } from '../../step.ts';
 import { holdAnnotations } from '../node-marks.ts';
 import { protectionOn } from './drain.ts';
-import { isDraining, readDetails, type FleetNode, type NodeDetails, type Survey } from './fleet.ts';
+import { isDraining, readDetails, type FleetNode, type NodeDetails, type FleetState } from './fleet.ts';
 import { claimNameFor, MADE_BY, makerOf } from './marks.ts';
 import { podsToMove, type Pod } from './pods.ts';
-import type { Agenda } from './work.ts';
+import type { PendingWork } from './pending-work.ts';
 
 type Capacity = Record<string, string>;
 
@@ -59,18 +59,18 @@ const sortOf = ({ pool, labels }: FleetNode): string => `${pool} ${labels[INSTAN
 /** Orders the replacements that are due in one look. */
 export class Launcher {
   private readonly context: StepContext;
-  private readonly survey: Survey;
-  private readonly agenda: Agenda;
+  private readonly fleet: FleetState;
+  private readonly work: PendingWork;
   private readonly limits = new PoolLimits();
   /** The sorts of node whose pool is gone or has no room for them. Reading each would take thousands of requests. */
   private readonly closed = new Set<string>();
   private readonly launches: z.infer<typeof launchesSchema>;
 
-  constructor(context: StepContext, survey: Survey, agenda: Agenda) {
+  constructor(context: StepContext, fleet: FleetState, work: PendingWork) {
     this.context = context;
-    this.survey = survey;
-    this.agenda = agenda;
-    const live = new Set(survey.nodes.map(({ id }) => id));
+    this.fleet = fleet;
+    this.work = work;
+    const live = new Set(fleet.nodes.map(({ id }) => id));
     const noted = Object.entries(context.notes.read(LAUNCHES) ?? {});
     this.launches = Object.fromEntries(noted.filter(([id]) => live.has(id)));
   }
@@ -104,23 +104,23 @@ export class Launcher {
   /** False when the node is passed over. */
   private order(candidate: Candidate): boolean {
     const { node, details, pods } = candidate;
-    const { agenda, context } = this;
-    const pool = this.survey.pools.get(node.pool);
+    const { work, context } = this;
+    const pool = this.fleet.pools.get(node.pool);
     if (!details) return false;
     if (!pool || pool.metadata.deletionTimestamp) {
-      agenda.obstacles.push(`NodePool ${node.pool} is gone, so nothing can replace Node ${node.name}`);
+      work.obstacles.push(`NodePool ${node.pool} is gone, so nothing can replace Node ${node.name}`);
       this.closed.add(sortOf(node));
       return false;
     }
     const protection = protectionOn(node, pods, context.clock.now());
     const obstacle = protection ?? this.limits.reserve(pool, details.capacity);
     if (obstacle) {
-      agenda.obstacles.push(obstacle);
+      work.obstacles.push(obstacle);
       if (!protection) this.closed.add(sortOf(node));
       return false;
     }
     const wait = this.reasonToPause(node, pool);
-    if (wait) agenda.waits.push(wait);
+    if (wait) work.waits.push(wait);
     else this.create({ ...candidate, details }, pool);
     return true;
   }
@@ -145,10 +145,10 @@ export class Launcher {
       sameType: count === 0,
     });
     const type = { ...NODE_CLAIM, apiVersion: String(claim.apiVersion) };
-    this.agenda.writes.push(() => unlessStatus([409], kube.create(type, held(claim, this.context))));
+    this.work.writes.push(() => unlessStatus([409], kube.create(type, held(claim, this.context))));
     this.launches[node.id] = { count: count + 1, at: clock.now().getTime() };
     // Noted after the claim is made, so that a crash in between cannot pass for a failed launch.
-    this.agenda.afterwards = () => notes.write(LAUNCHES, this.launches);
+    this.work.afterwards = () => notes.write(LAUNCHES, this.launches);
   }
 }
 

@@ -57,10 +57,10 @@ export async function podsToMove(kube: KubeClient, node: string): Promise<Pod[]>
   const pods = await kube.list(PODS, podSchema, { fieldSelector: `spec.nodeName=${node}`, cached: true });
   return pods
     .filter(({ belongsToNode, phase }) => !belongsToNode && phase !== 'Succeeded' && phase !== 'Failed')
-    .sort((a, b) => (labelOfPod(a) < labelOfPod(b) ? -1 : 1));
+    .sort((a, b) => (formatPod(a) < formatPod(b) ? -1 : 1));
 }
 
-export function labelOfPod({ namespace, name }: Pod): string {
+export function formatPod({ namespace, name }: Pod): string {
   return `Pod ${namespace}/${name}`;
 }
 

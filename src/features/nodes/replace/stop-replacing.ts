@@ -2,9 +2,9 @@ import { z } from 'zod';
 import { counted } from '../../../api/finding.ts';
 import { NODES } from '../../../clients/kube/resources.ts';
 import { defineStep, DONE, toDo, type Abandonment, type StepContext } from '../../step.ts';
-import { isDraining, surveyFleet, type LiveClaim, type Survey } from './fleet.ts';
+import { isDraining, readFleet, type LiveClaim, type FleetState } from './fleet.ts';
 import { releaseReplacement, uncordon } from './marks.ts';
-import { Agenda } from './work.ts';
+import { PendingWork } from './pending-work.ts';
 
 /** Makes a replacement an ordinary node. Where the run holds all nodes, its hold is lifted with the others. */
 export async function settle(context: StepContext, { ref, nodeName }: LiveClaim): Promise<void> {
@@ -13,21 +13,21 @@ export async function settle(context: StepContext, { ref, nodeName }: LiveClaim)
 }
 
 /** Undoes what is half done. A new node that has joined may have pods already, so it stays. */
-export function agendaToStop(context: StepContext, { nodes, marked }: Survey): Agenda {
-  const agenda = new Agenda();
-  agenda.writes.push(
+export function workToStop(context: StepContext, { nodes, marked }: FleetState): PendingWork {
+  const work = new PendingWork();
+  work.writes.push(
     ...nodes.filter(isDraining).map((node) => () => uncordon(context, node)),
     ...marked.map(
       (claim) => () => (claim.nodeName ? settle(context, claim) : context.kube.delete(claim.ref, { uid: claim.uid })),
     ),
   );
-  return agenda;
+  return work;
 }
 
 export async function abandonReplacement(context: StepContext): Promise<Abandonment | undefined> {
-  const survey = await surveyFleet(context);
-  await agendaToStop(context, survey).carryOut();
-  const names = survey.nodes.filter(isDraining).map(({ name }) => name);
+  const fleet = await readFleet(context);
+  await workToStop(context, fleet).carryOut();
+  const names = fleet.nodes.filter(isDraining).map(({ name }) => name);
   if (names.length === 0) return undefined;
   return {
     reason: 'ReplacementStopped',
@@ -42,7 +42,7 @@ export const stopReplacing = defineStep({
   describe: () => 'Uncordon the nodes of an unfinished replacement, and withdraw the claims that got no node',
 
   async inspect(_args, context) {
-    const agenda = agendaToStop(context, await surveyFleet(context));
-    return agenda.writes.length > 0 ? toDo(() => agenda.carryOut()) : DONE;
+    const work = workToStop(context, await readFleet(context));
+    return work.writes.length > 0 ? toDo(() => work.carryOut()) : DONE;
   },
 });

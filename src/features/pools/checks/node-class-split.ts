@@ -46,7 +46,7 @@ export function checkNodeClassSplit(context: PlanContext): Finding[] {
     return repointed.length > 0 ? [splitFinding(repointed, nodes, hop)] : [];
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    const remedy = 'Mend each pool that is named: kubectl edit nodepool NAME';
+    const remedy = 'Fix each pool that is named: kubectl edit nodepool NAME';
     return [kubeletSettingsUnmovable.found({ hop, message: error.message, remedy })];
   }
 }

@@ -82,9 +82,9 @@ export function newestSpelling(key: string): string {
   return Object.keys(OLD_SPELLINGS).find((newest) => OLD_SPELLINGS[newest] === key) ?? key;
 }
 
-export const LOG_MATTERS = ['level', 'globalLevel', 'webhookLevel', 'encoding', 'outputs', 'errorOutputs'] as const;
+export const LOG_SETTINGS = ['level', 'globalLevel', 'webhookLevel', 'encoding', 'outputs', 'errorOutputs'] as const;
 
-export type LogMatter = (typeof LOG_MATTERS)[number];
+export type LogSetting = (typeof LOG_SETTINGS)[number];
 
 export interface LogKeys {
   /** Through 0.32. */
@@ -98,7 +98,7 @@ export interface LogKeys {
 export const LOG_CONFIG_ENABLED = 'logConfig.enabled';
 
 // prettier-ignore
-export const LOG_KEYS: Readonly<Record<LogMatter, LogKeys>> = {
+export const LOG_KEYS: Readonly<Record<LogSetting, LogKeys>> = {
   level: { flat: 'controller.logLevel', config: 'logConfig.logLevel.controller', plain: 'logLevel' },
   globalLevel: { flat: 'logLevel', config: 'logConfig.logLevel.global' },
   webhookLevel: { flat: 'webhook.logLevel', config: 'logConfig.logLevel.webhook' },
@@ -108,7 +108,7 @@ export const LOG_KEYS: Readonly<Record<LogMatter, LogKeys>> = {
 };
 
 /** How the controller logs when it has no logging ConfigMap. */
-export const PLAIN_LOGGING: Readonly<Partial<Record<LogMatter, unknown>>> = {
+export const PLAIN_LOGGING: Readonly<Partial<Record<LogSetting, unknown>>> = {
   webhookLevel: 'error',
   encoding: 'json',
   outputs: ['stdout'],

@@ -1,5 +1,12 @@
 import { GATES_ENV } from '../data/env.ts';
-import { CLASS_KEYS, LOG_KEYS, LOG_MATTERS, newestSpelling, OLD_SPELLINGS, type LogMatter } from '../data/settings.ts';
+import {
+  CLASS_KEYS,
+  LOG_KEYS,
+  LOG_SETTINGS,
+  newestSpelling,
+  OLD_SPELLINGS,
+  type LogSetting,
+} from '../data/settings.ts';
 import { asBoolean, assignmentsFor, ENV_KEY, envRowsOf, isGenerated, nameOf } from '../env.ts';
 import { asList, isBlank, parsedJson, textOf, valueOf } from '../tree.ts';
 import { CONTROLLER, LOGGING_CONFIG } from './containers.ts';
@@ -94,7 +101,7 @@ export function rebuildLogging(rebuild: Rebuild, configMaps: LiveInstall['config
 function readConfigMap(rebuild: Rebuild, data: Readonly<Record<string, string>>, style: 'flat' | 'config'): void {
   const zap = parsedJson(data[ZAP] ?? '');
   if (zap === undefined) rebuild.cannotExpress(`ConfigMap ${LOGGING_CONFIG} data.${ZAP}`);
-  const found: Record<LogMatter, unknown> = {
+  const found: Record<LogSetting, unknown> = {
     globalLevel: valueOf(zap, 'level'),
     encoding: valueOf(zap, 'encoding'),
     outputs: valueOf(zap, 'outputPaths'),
@@ -102,7 +109,7 @@ function readConfigMap(rebuild: Rebuild, data: Readonly<Record<string, string>>,
     level: data['loglevel.controller'] ?? '',
     webhookLevel: data['loglevel.webhook'] ?? '',
   };
-  for (const matter of LOG_MATTERS) {
+  for (const matter of LOG_SETTINGS) {
     if (found[matter] !== undefined) rebuild.want(LOG_KEYS[matter][style], found[matter]);
   }
 }

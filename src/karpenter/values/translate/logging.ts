@@ -2,11 +2,11 @@ import type { Chart } from '../chart.ts';
 import {
   LOG_CONFIG_ENABLED,
   LOG_KEYS,
-  LOG_MATTERS,
+  LOG_SETTINGS,
   NEAREST_LEVEL,
   PLAIN_LOGGING,
   type LogKeys,
-  type LogMatter,
+  type LogSetting,
 } from '../data/settings.ts';
 import type { Assignment } from '../env.ts';
 import { asList, isBlank, sameInEffect } from '../tree.ts';
@@ -18,15 +18,15 @@ export interface Reading {
   key?: string;
 }
 
-export type Logging = Record<LogMatter, Reading>;
+export type Logging = Record<LogSetting, Reading>;
 
 /** How the source release logs with these values. */
 export function readLogging(translation: Translation): Logging {
-  return Object.fromEntries(LOG_MATTERS.map((matter) => [matter, read(translation, matter)])) as Logging;
+  return Object.fromEntries(LOG_SETTINGS.map((matter) => [matter, read(translation, matter)])) as Logging;
 }
 
 /** A key that was set beats the default of any other, since it says what was meant. */
-function read(translation: Translation, matter: LogMatter): Reading {
+function read(translation: Translation, matter: LogSetting): Reading {
   const { source, values } = translation;
   const keys = keysInForce(translation, matter).filter((key) => source.reads(key));
   const key = keys.find((candidate) => !isBlank(translation.get(candidate)));
@@ -38,7 +38,7 @@ function read(translation: Translation, matter: LogMatter): Reading {
 }
 
 /** In the controller's order of preference. */
-function keysInForce({ source, values }: Translation, matter: LogMatter): string[] {
+function keysInForce({ source, values }: Translation, matter: LogSetting): string[] {
   const { flat, config, plain } = LOG_KEYS[matter];
   const isLevel = matter === 'level';
   if (source.has('flattensSettings')) return isLevel ? [flat, 'logLevel'] : [flat];
@@ -68,25 +68,25 @@ export function translateLogging(translation: Translation): void {
 
 function styleFor(target: Chart, logging: Logging): Style {
   if (!target.reads(LOG_CONFIG_ENABLED)) return target.has('flattensSettings') ? 'flat' : 'plain';
-  const needsConfigMap = LOG_MATTERS.some((matter) => !isAsWithoutConfigMap(matter, logging[matter]));
+  const needsConfigMap = LOG_SETTINGS.some((matter) => !isAsWithoutConfigMap(matter, logging[matter]));
   return needsConfigMap || target.defaults.get(LOG_CONFIG_ENABLED) ? 'config' : 'plain';
 }
 
-function isAsWithoutConfigMap(matter: LogMatter, { value }: Reading): boolean {
+function isAsWithoutConfigMap(matter: LogSetting, { value }: Reading): boolean {
   return sameInEffect(value, PLAIN_LOGGING[matter] ?? value);
 }
 
 function writeLogging(translation: Translation, logging: Logging): Assignment[] {
   const { target } = translation;
   const style = styleFor(target, logging);
-  const assignments = LOG_MATTERS.flatMap((matter) => writeMatter(translation, matter, style, logging));
+  const assignments = LOG_SETTINGS.flatMap((matter) => writeMatter(translation, matter, style, logging));
   if (style !== 'config') return assignments;
   const enabled: Assignment[] = target.defaults.get(LOG_CONFIG_ENABLED) ? [] : [[LOG_CONFIG_ENABLED, true]];
   // Releases differ on whether LOG_LEVEL or the ConfigMap wins, so both say the same.
   return [...enabled, ...writeMatter(translation, 'level', 'plain', logging), ...assignments];
 }
 
-function writeMatter(translation: Translation, matter: LogMatter, style: Style, logging: Logging): Assignment[] {
+function writeMatter(translation: Translation, matter: LogSetting, style: Style, logging: Logging): Assignment[] {
   const key = LOG_KEYS[matter][style];
   const reading = logging[matter];
   if (key === undefined || !translation.target.reads(key)) {
@@ -114,7 +114,7 @@ function acceptedLevel(translation: Translation, key: string, level: unknown): u
   return nearest;
 }
 
-function noteLost(translation: Translation, matter: LogMatter, reading: Reading): void {
+function noteLost(translation: Translation, matter: LogSetting, reading: Reading): void {
   if (isAsWithoutConfigMap(matter, reading)) return;
   const predicate = `does not exist in ${translation.target.version}.${matter === 'encoding' ? ' Logs are always JSON.' : ''}`;
   translation.note('dropped', reading.key ?? LOG_KEYS[matter].flat, predicate);
@@ -123,7 +123,7 @@ function noteLost(translation: Translation, matter: LogMatter, reading: Reading)
 /** Notes the keys that were set, and lost to another or to `logConfig.enabled`. */
 function noteUnused(translation: Translation, logging: Logging): void {
   const { source } = translation;
-  for (const matter of LOG_MATTERS.filter((candidate) => candidate !== 'globalLevel')) {
+  for (const matter of LOG_SETTINGS.filter((candidate) => candidate !== 'globalLevel')) {
     const reading = logging[matter];
     for (const key of [LOG_KEYS[matter].flat, LOG_KEYS[matter].config].filter((one) => source.reads(one))) {
       const value = translation.get(key);

@@ -24,7 +24,7 @@ type Verdict = NonNullable<ConditionChanges[string]>;
 export class Classes {
   readonly #cluster: Cluster;
   readonly #fleet: Fleet;
-  /** Karpenter remembers a dry run, so mended rights are not noticed until the class changes or it restarts. */
+  /** Karpenter remembers a dry run, so repaired rights are not noticed until the class changes or it restarts. */
   readonly #verdicts = new Map<string, { verdict: Verdict; until: number }>();
 
   constructor(cluster: Cluster, fleet: Fleet) {

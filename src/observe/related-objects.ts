@@ -13,7 +13,7 @@ import { NOT_A_PROBE } from './objects.ts';
 import { observeWorkloads, type Workload } from './workloads.ts';
 
 /** What only the checks look at. Each part is read only when the route makes it matter, and is empty otherwise. */
-export interface Surroundings {
+export interface RelatedObjects {
   workloads: Workload[];
   /** Those of Karpenter's namespace. */
   networkPolicies: NetworkPolicy[];
@@ -27,12 +27,12 @@ export interface Surroundings {
 
 const NETWORK_POLICIES = { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', plural: 'networkpolicies' };
 
-export async function observeSurroundings(
+export async function observeRelatedObjects(
   kube: KubeClient,
   cluster: Cluster,
   hops: string[],
   operatorNamespace: string,
-): Promise<Surroundings> {
+): Promise<RelatedObjects> {
   const { install, conversionFailures } = cluster;
   const target = hops.at(-1) ?? install.version;
   const isFailing = conversionFailures.length > 0;

@@ -1,7 +1,7 @@
 import { inParallel } from '../../../lib/concurrency.ts';
 
 /** What one look at the fleet found: the writes that are due, and what is waited for. */
-export class Agenda {
+export class PendingWork {
   readonly writes: (() => Promise<unknown>)[] = [];
   /** Waits for Karpenter or AWS, which `verify.timeout` bounds. */
   readonly waits: string[] = [];
