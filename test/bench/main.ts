@@ -1,4 +1,4 @@
-// npm run bench. The table goes to stdout, and progress and profiles to stderr. docs/performance.md gives the method.
+// npm run bench. The table goes to stdout, and progress and profiles to stderr. docs/development/performance.md gives the method.
 import { availableParallelism, cpus, loadavg, totalmem } from 'node:os';
 import { resolve } from 'node:path';
 import { Argument, Command, InvalidArgumentError } from 'commander';

@@ -5,7 +5,7 @@ import type { Exchange } from './proxy.ts';
 
 type Json = ReturnType<typeof JSON.parse>;
 
-/** A `change` is any write whose count must equal the clean run's. docs/fault-testing.md says why the rest may differ. */
+/** A `change` is any write whose count must equal the clean run's. docs/development/fault-testing.md says why the rest may differ. */
 export type Ledger = 'change' | 'record' | 'status' | 'event' | 'revision' | 'repeatable';
 
 export interface Write {

@@ -1,4 +1,4 @@
-// Where the real controllers and charts are. docs/real-controllers.md says what these folders hold.
+// Where the real controllers and charts are. docs/development/real-controllers.md says what these folders hold.
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { describeWith } from '../support/needs.ts';

@@ -1,4 +1,4 @@
-// The tests' way into a sandbox. docs/sandbox.md describes it.
+// The tests' way into a sandbox. docs/development/sandbox.md describes it.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
