@@ -430,6 +430,19 @@ spec:
                     summary:
                       type: string
                       description: The change, in a line.
+                    id:
+                      description: Names the change among those of the run.
+                      type: string
+                    state:
+                      description: Whether the owner has not got the change yet, is applying it, or has failed. Absent if it cannot be seen.
+                      type: string
+                      enum:
+                        - NotCommitted
+                        - Applying
+                        - Failed
+                    message:
+                      description: The owner's own words on that state.
+                      type: string
                     secretRef:
                       type: object
                       properties:
@@ -447,6 +460,54 @@ spec:
                     - owner
                     - summary
                     - secretRef
+                followUp:
+                  description: A change that is left for another owner after the run has ended.
+                  type: object
+                  properties:
+                    owner:
+                      type: string
+                      description: Who must make the change.
+                    summary:
+                      type: string
+                      description: The change, in a line.
+                    id:
+                      description: Names the change among those of the run.
+                      type: string
+                    state:
+                      description: Whether the owner has not got the change yet, is applying it, or has failed. Absent if it cannot be seen.
+                      type: string
+                      enum:
+                        - NotCommitted
+                        - Applying
+                        - Failed
+                    message:
+                      description: The owner's own words on that state.
+                      type: string
+                    secretRef:
+                      type: object
+                      properties:
+                        namespace:
+                          type: string
+                          description: The operator's namespace.
+                        name:
+                          type: string
+                          description: The Secret's name.
+                      required:
+                        - namespace
+                        - name
+                      description: The Secret that holds the change in full. `karpenter-upgrade status --changes` prints it.
+                    purpose:
+                      type: string
+                      enum:
+                        - TidyUp
+                        - CatchUp
+                        - WayBack
+                      description: TidyUp removes what only the upgrade needed. CatchUp is owed after a run in place. WayBack undoes a hop that is held.
+                  required:
+                    - owner
+                    - summary
+                    - secretRef
+                    - purpose
                 history:
                   description: The last ten runs, newest first.
                   type: array

@@ -26,6 +26,11 @@ export const PHASES = [
   'Suspended',
 ] as const;
 
+/** The changes that a run publishes once it has ended, and does not wait for. */
+export const FOLLOW_UPS = ['TidyUp', 'CatchUp', 'WayBack'] as const;
+
+export const CHANGE_STATES = ['NotCommitted', 'Applying', 'Failed'] as const;
+
 const time = z.string().meta({ format: 'date-time' });
 
 const conditionSchema = z.object({
@@ -58,6 +63,25 @@ export const historyEntrySchema = z.object({
   finishedAt: time.describe('When it ended.'),
 });
 
+const publishedChangeSchema = z.object({
+  owner: z.string().describe('Who must make the change.'),
+  summary: z.string().describe('The change, in a line.'),
+  id: z.string().optional().describe('Names the change among those of the run.'),
+  state: z
+    .enum(CHANGE_STATES)
+    .optional()
+    .describe(
+      'Whether the owner has not got the change yet, is applying it, or has failed. Absent if it cannot be seen.',
+    ),
+  message: z.string().optional().describe("The owner's own words on that state."),
+  secretRef: z
+    .object({
+      namespace: z.string().describe("The operator's namespace."),
+      name: z.string().describe("The Secret's name."),
+    })
+    .describe('The Secret that holds the change in full. `karpenter-upgrade status --changes` prints it.'),
+});
+
 export const statusSchema = z.object({
   observedGeneration: z.int().default(-1).describe('The generation last acted on; -1 until first seen.'),
   phase: z.enum(PHASES).optional().describe('For display. Programs should read the conditions.'),
@@ -74,19 +98,17 @@ export const statusSchema = z.object({
   lastHandledRetry: z.string().optional().describe('The last token seen in the retry annotation.'),
   findings: z.array(findingSchema).optional().describe('What preflight found.'),
   steps: z.array(stepStatusSchema).optional().describe('The steps of the run, in order.'),
-  pendingChange: z
-    .object({
-      owner: z.string().describe('Who must make the change.'),
-      summary: z.string().describe('The change, in a line.'),
-      secretRef: z
-        .object({
-          namespace: z.string().describe("The operator's namespace."),
-          name: z.string().describe("The Secret's name."),
-        })
-        .describe('The Secret that holds the change in full. `karpenter-upgrade status --changes` prints it.'),
+  pendingChange: publishedChangeSchema.optional().describe('Set while the run waits for another owner.'),
+  followUp: publishedChangeSchema
+    .extend({
+      purpose: z
+        .enum(FOLLOW_UPS)
+        .describe(
+          'TidyUp removes what only the upgrade needed. CatchUp is owed after a run in place. WayBack undoes a hop that is held.',
+        ),
     })
     .optional()
-    .describe('Set while the run waits for another owner.'),
+    .describe('A change that is left for another owner after the run has ended.'),
   history: z.array(historyEntrySchema).optional().describe('The last ten runs, newest first.'),
   conditions: z
     .array(conditionSchema)

@@ -1,12 +1,11 @@
 import { Option, type Command } from 'commander';
 import { KIND, type KarpenterUpgrade } from '../api/resource.ts';
 import type { Clients } from '../clients/index.ts';
-import { SecretStore } from '../clients/secret-store.ts';
 import { leftByLatestRun } from '../engine/store.ts';
-import { pendingChangeSchema } from '../features/step.ts';
 import { addNamespaceOption, reachCluster } from './cluster-options.ts';
 import { suggesterOf } from './invocation.ts';
 import { formatOption, printable, printJson, printLines, tell, type Format } from './output.ts';
+import { readPublishedChange } from './upgrade/change.ts';
 import { addNameArgument } from './upgrade/edit.ts';
 import { findUpgrade, missingOperator } from './upgrade/find.ts';
 import { follow, warner } from './upgrade/follow.ts';
@@ -70,13 +69,13 @@ async function status(name: string | undefined, options: StatusOptions, command:
   process.exitCode = exitCodeOf(last);
 }
 
-async function printChanges({ kube }: Clients, { metadata, status }: KarpenterUpgrade, format: Format): Promise<void> {
-  if (!status.pendingChange) {
+async function printChanges({ kube }: Clients, upgrade: KarpenterUpgrade, format: Format): Promise<void> {
+  const published = await readPublishedChange(kube, upgrade);
+  if (!published) {
     if (format === 'json') printJson({ files: {} });
-    return tell(`${KIND} ${metadata.name} waits for no change by another owner.`);
+    return tell(`${KIND} ${upgrade.metadata.name} waits for no change by another owner.`);
   }
-  const { namespace, name } = status.pendingChange.secretRef;
-  const { edits: _edits, ...change } = await new SecretStore(kube, namespace).readExisting(name, pendingChangeSchema);
+  const { edits: _edits, ...change } = published;
   if (format === 'json') return printJson(change);
   tell(`For ${change.owner}: ${change.summary}`);
   const files = Object.entries(change.files).map(([file, text]) => `==> ${file} <==\n${text.trimEnd()}`);

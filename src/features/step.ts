@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Finding } from '../api/finding.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Spec } from '../api/spec.ts';
-import { STAGES, type Stage } from '../api/status.ts';
+import { FOLLOW_UPS, STAGES, type Stage } from '../api/status.ts';
 import type { Clients } from '../clients/index.ts';
 import { changeEditsSchema } from '../karpenter/owners/edits.ts';
 
@@ -29,6 +29,21 @@ export const pendingChangeSchema = z.object({
   owner: z.string(),
   summary: z.string(),
   files: z.record(z.string(), z.string()),
+  /** Names the change among those of a run. It is the same on every look, and valid in a branch's name. */
+  id: z.string().optional(),
+  /** Absent for a change that the run waits for. */
+  purpose: z.enum(FOLLOW_UPS).optional(),
+  /** For a reviewer. These hold no Helm value. */
+  explanation: z
+    .object({
+      title: z.string(),
+      why: z.string(),
+      safety: z.string(),
+      /** Absent where all of it can be undone. */
+      irreversible: z.string().optional(),
+      next: z.string(),
+    })
+    .optional(),
   /** What the files are made from. Absent for a change to IAM, and in a Secret that an earlier release wrote. */
   edits: changeEditsSchema.optional(),
 });

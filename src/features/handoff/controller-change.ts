@@ -28,7 +28,7 @@ export function controllerChange({ owner, install, version, before, values }: Co
   };
   const { patches, notes = [] } = install.ownership.delivery.changeController?.({ ...chart, certificate }) ?? {};
   const summary = `Deploy the chart ${chart.name} ${chart.version} with the published values, and without its CRDs.`;
-  return pendingChangeOf({ owners: [owner], chart, patches }, summary, [
+  return pendingChangeOf({ owners: [owner], charts: [chart], patches }, summary, [
     ...notes,
     ...keyNotes(chart.valueEdits),
     'values.yaml holds all of the values. It may hold secrets, so read it before you commit it.',

@@ -46,7 +46,7 @@ export function crdChange(request: CrdRequest): PendingChange {
   const edit = { ...chart, converts: conversion !== undefined, dropsConversion, protection: crdAnnotations() };
   const { patches, newSource, notes = [] } = propose(request, edit) ?? {};
   const summary = `Apply the chart ${chart.name} ${chart.version} with the published values.`;
-  return pendingChangeOf({ owners: [owner], chart, patches, newSource }, summary, [
+  return pendingChangeOf({ owners: [owner], charts: [chart], patches, newSource }, summary, [
     ...notes,
     'crd-values.yaml holds the values. Never delete a CRD or uninstall its release: that deletes every node.',
     ...(patches ? [] : byHand(owner, edit)),

@@ -7,7 +7,7 @@ import type { PendingChange } from '../step.ts';
 
 /** Every file but the instructions is made from the edits, so the two cannot differ. */
 export function pendingChangeOf(edits: ChangeEdits, summary: string, notes: string[]): PendingChange {
-  const { owners, chart, patches = [], newSource = [], objects } = edits;
+  const { owners, charts = [], patches = [], newSource = [], objects } = edits;
   const list = notes.map((note) => `- ${note}\n`).join('');
   const files: Record<string, string> = {
     'README.txt': `${summary}\n\n${list}\nThe run goes on by itself once this is live. Commit nothing beyond it.\n`,
@@ -18,7 +18,8 @@ export function pendingChangeOf(edits: ChangeEdits, summary: string, notes: stri
   }
   const main = newSource.at(-1);
   if (main) files[`${String(main.kind).toLowerCase()}-${nameOf(main)}.yaml`] = toYaml(...newSource);
-  if (chart) files[chart.name === CRD_CHART ? 'crd-values.yaml' : 'values.yaml'] = toYaml(chart.values);
+  for (const chart of charts)
+    files[chart.name === CRD_CHART ? 'crd-values.yaml' : 'values.yaml'] = toYaml(chart.values);
   if (objects) files['pools.yaml'] = toYaml(...objects);
   return { owner: [...new Set(owners.map(formatOwner))].join(', '), summary, files, edits };
 }

@@ -21,21 +21,31 @@ const objectPatchSchema = objectName.extend({
 });
 export type ObjectPatch = z.infer<typeof objectPatchSchema>;
 
+/** Rules for the fields that Karpenter itself writes, as entries of the list in which the owner's tool ignores fields. */
+const ignoreEditSchema = z.object({ add: z.array(jsonObject), remove: z.array(jsonObject) });
+export type IgnoreEdit = z.infer<typeof ignoreEditSchema>;
+
 /** `values` are all of them, and may hold secrets. `valueEdits` are those that change. */
 const chartEditSchema = z.object({
   name: z.string(),
   version: z.string(),
+  /** The release that the source's values are written for, before this edit. */
+  from: z.string().optional(),
   release: objectName,
+  /** The Helm release exists already, so a tool that keeps a state must import it. */
+  isInstalled: z.boolean().optional(),
   values: jsonObject,
   valueEdits: z.array(valueEditSchema),
+  ignore: ignoreEditSchema.optional(),
 });
 export type ChartEdit = z.infer<typeof chartEditSchema>;
 
-/** A change as data, in no one tool's terms but for its patches. It is stored, so a new field must be optional. */
+/** One commit as data, in no one tool's terms but for its patches. It is stored, so a new field must be optional. */
 export const changeEditsSchema = z.object({
   owners: z.array(ownerSchema),
-  chart: chartEditSchema.optional(),
-  /** The change of the chart, as edits to the owner's own objects. Absent where those are not known. */
+  /** In the order that is best for a tool that can keep one. Any order is safe. */
+  charts: z.array(chartEditSchema).optional(),
+  /** The change of the charts, as edits to the owner's own objects. Absent where those are not known. */
   patches: z.array(objectPatchSchema).optional(),
   /** The owner's objects to add, which declare the chart. The main one is last. */
   newSource: z.array(jsonObject).optional(),

@@ -281,13 +281,18 @@ test('a stored change holds the edits that its files are made from, and one with
   const { edits, ...old } = pendingChangeSchema.parse(JSON.parse(JSON.stringify(change)));
   expect(edits).toEqual({
     owners: [owner],
-    chart: {
-      name: 'karpenter',
-      version: '1.14.1',
-      release: { namespace: 'ns', name: 'karpenter' },
-      values: parse(old.files['values.yaml']!),
-      valueEdits: [{ path: ['settings', 'aws', 'clusterName'] }, { path: ['settings', 'clusterName'], value: 'demo' }],
-    },
+    charts: [
+      {
+        name: 'karpenter',
+        version: '1.14.1',
+        release: { namespace: 'ns', name: 'karpenter' },
+        values: parse(old.files['values.yaml']!),
+        valueEdits: [
+          { path: ['settings', 'aws', 'clusterName'] },
+          { path: ['settings', 'clusterName'], value: 'demo' },
+        ],
+      },
+    ],
     patches: [{ ...owner, operations: parse(old.files['application-stored.patch.yaml']!) }],
   });
   expect(pendingChangeSchema.parse(old)).toEqual(old);
