@@ -1,7 +1,6 @@
 import type { Command } from 'commander';
 import { acceptRiskOption, fieldOption } from './planning/spec-options.ts';
-import { addNameArgument, editUpgrade } from './upgrade/edit.ts';
-import { approvalEdit, type Approval } from './upgrade/steering.ts';
+import { addNameArgument, approvalEdit, editUpgrade, type Approval } from './upgrade/edit.ts';
 
 const EXAMPLES = `
 With no option, it approves the hop that is waiting. --accept-risk alone approves no hop.

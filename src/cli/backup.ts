@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import { exportBackup } from './backups/export.ts';
-import { listBackups, openBackup } from './backups/list.ts';
+import { exportBackup, listBackups, openBackup } from './backups/contents.ts';
 import { restoreBackup, type RestoreOptions } from './backups/restore.ts';
 import { addNamespaceOption, reachCluster } from './cluster-options.ts';
 import { addIdentityOptions } from './identity-options.ts';

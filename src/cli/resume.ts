@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import { addNameArgument, editUpgrade } from './upgrade/edit.ts';
-import { suspensionEdit } from './upgrade/steering.ts';
+import { addNameArgument, editUpgrade, suspensionEdit } from './upgrade/edit.ts';
 
 const EXAMPLES = `
 The run continues from the step at which it stopped.

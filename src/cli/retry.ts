@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import { addNameArgument, editUpgrade } from './upgrade/edit.ts';
-import { retryEdit } from './upgrade/steering.ts';
+import { addNameArgument, editUpgrade, retryEdit } from './upgrade/edit.ts';
 
 const EXAMPLES = `
 Fix the cause first. A failed run continues where it stopped. A run that was rolled back is planned again.

@@ -7,9 +7,8 @@ import { changedKeys } from '../karpenter/values/merge.ts';
 import { refuseDeepValues } from '../karpenter/values/tree.ts';
 import { mergePatchBetween, sameJson, type JsonObject } from '../lib/json.ts';
 import { addNamespaceOption, reachCluster, serverOf } from './cluster-options.ts';
-import { confirm } from './confirm.ts';
+import { confirm, printLines, tell } from './output.ts';
 import { suggesterOf, wayToStart } from './invocation.ts';
-import { printLines, tell } from './output.ts';
 import { addSpecOptions, resourceFileOf, withOptions } from './planning/spec-options.ts';
 import { planWithCluster } from './planning/with-cluster.ts';
 import { addSourceOptions } from './source-options.ts';
@@ -22,9 +21,8 @@ import {
   writtenSpecOf,
   type LiveUpgrade,
 } from './upgrade/find.ts';
-import { follow } from './upgrade/follow.ts';
+import { follow, timeoutOption } from './upgrade/follow.ts';
 import { awaitsApproval, isAtRest } from './upgrade/progress.ts';
-import { timeoutOption } from './upgrade/watch.ts';
 import { planText } from './view/plan.ts';
 import { styleOf } from './view/style.ts';
 

@@ -8,11 +8,9 @@ import { formatOption, printable, printJson, printLines, tell, type Format } fro
 import { readPublishedChange } from './upgrade/change.ts';
 import { addNameArgument } from './upgrade/edit.ts';
 import { findUpgrade, missingOperator } from './upgrade/find.ts';
-import { follow, warner } from './upgrade/follow.ts';
+import { follow, timeoutOption, warner, watchUpgrade } from './upgrade/follow.ts';
 import { exitCodeOf, isAtRest } from './upgrade/progress.ts';
-import { timeoutOption, watchUpgrade } from './upgrade/watch.ts';
-import { statusMarkdown } from './view/status-markdown.ts';
-import { statusText } from './view/status-text.ts';
+import { statusMarkdown, statusText } from './view/status.ts';
 import { styleOf } from './view/style.ts';
 
 interface StatusOptions {

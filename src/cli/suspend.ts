@@ -1,6 +1,5 @@
 import type { Command } from 'commander';
-import { addNameArgument, editUpgrade } from './upgrade/edit.ts';
-import { suspensionEdit } from './upgrade/steering.ts';
+import { addNameArgument, editUpgrade, suspensionEdit } from './upgrade/edit.ts';
 
 const EXAMPLES = `
 Held nodes stay held, and temporary policies stay attached, until the run is resumed.

@@ -1,13 +1,15 @@
+import { FINALIZER } from '../api/resource.ts';
 import { stepOfKind } from '../features/catalogue.ts';
+import { listHeldNodes } from '../features/nodes/hold-nodes.ts';
+import { timestampOf } from '../lib/units.ts';
 import { abandonRun, abandonSteps } from './abandon.ts';
 import { advance, repeatExpiredStep } from './advance.ts';
 import { resumeFailedRun } from './failure.ts';
 import { waitForOtherRuns } from './gate.ts';
 import { setFinalizer, type Pass } from './pass.ts';
 import { stopWaiting } from './pending-change.ts';
-import { endRun } from './record.ts';
+import { endRun, runIdOf, type RunRecord } from './record.ts';
 import { alreadyAtTarget, progressOfRecord, reportOf, type Report } from './report.ts';
-import { loadRun } from './recovery.ts';
 import { openNextHop, startRun } from './start.ts';
 import { retryTokenOf, stateOf, type State } from './state.ts';
 import type { Run } from './store.ts';
@@ -24,7 +26,7 @@ export async function reconcileOnce(pass: Pass): Promise<Report | undefined> {
   return actionFor(stateOf({ upgrade, record: run?.record, wasAtTarget, now: clients.clock.now() }))(pass, run);
 }
 
-export function actionFor(state: State): Action {
+function actionFor(state: State): Action {
   switch (state) {
     case 'NotStarted':
       return startRun;
@@ -109,4 +111,34 @@ async function abandon(pass: Pass, run: Run | undefined): Promise<undefined> {
   if (run) await abandonRun(pass, run);
   await setFinalizer(pass, false);
   pass.runs.forget(pass.upgrade);
+}
+
+/**
+ * The resource's latest run. Where someone has deleted the record of one that was under way, a record with no steps
+ * takes its place, so that the next run takes a new id and the holds, and a deletion still releases the nodes.
+ */
+async function loadRun(pass: Pass): Promise<Run | undefined> {
+  const { upgrade, runs, clients } = pass;
+  const run = await runs.load(upgrade);
+  if (run || !upgrade.metadata.finalizers.includes(FINALIZER)) return run;
+
+  const held = await listHeldNodes(clients.kube, runIdOf(upgrade, 1));
+  const sequence = Math.max(await runs.lastSequence(upgrade), Math.min(1, held.length));
+  // The finalizer is added just before the first record is written.
+  if (sequence === 0) return undefined;
+  const record = placeholderRecord(pass, sequence, held.length);
+  const message = `The record of run ${record.runId} is gone. A new run plans from what runs now. It cannot roll back to what the earlier run started from, but that run's backups are kept.`;
+  await pass.warn('RunRecordLost', message);
+  return runs.begin(upgrade, record);
+}
+
+function placeholderRecord({ upgrade, clients }: Pass, sequence: number, heldNodes: number): RunRecord {
+  const { targetVersion } = upgrade.spec;
+  return {
+    ...{ runId: runIdOf(upgrade, sequence), sequence, startedAt: timestampOf(clients.clock.now()), attempt: 0 },
+    ...{ requestedVersion: targetVersion, targetVersion, fromVersion: '', currentVersion: targetVersion, route: [] },
+    ...{ plannedFor: '', replacesAllNodes: false, install: { namespace: '', releaseName: '', fullName: '' } },
+    ...{ findings: [], steps: [], notes: {}, history: [], holding: true, heldNodes },
+    ...{ outcome: 'Superseded', closed: true },
+  };
 }

@@ -2,7 +2,7 @@ import type { Spec } from '../api/spec.ts';
 import { minorOf } from '../karpenter/releases.ts';
 import { timestampOf } from '../lib/units.ts';
 import { isApproved, obstaclesAhead } from '../plan/acceptance.ts';
-import { nextOpening } from '../plan/windows.ts';
+import { nextOpening } from '../features/windows/checks/windows.ts';
 import type { Pass } from './pass.ts';
 import type { Preflight } from './preflight.ts';
 import { blockedBy, RECHECK_MS, type Report, type Summary } from './report.ts';

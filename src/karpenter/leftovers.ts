@@ -73,7 +73,7 @@ const EXPENDABLE_KINDS = new Set([
   'ValidatingWebhookConfiguration',
 ]);
 
-export function isExpendable(kind: string): boolean {
+function isExpendable(kind: string): boolean {
   return EXPENDABLE_KINDS.has(kind);
 }
 

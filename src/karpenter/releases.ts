@@ -134,7 +134,7 @@ export function chartVersionOf(version: string): string {
   return semver.lt(version, '0.35.0') ? `v${version}` : version;
 }
 
-export function wasSkipped(version: string): boolean {
+function wasSkipped(version: string): boolean {
   return rowOf(version)?.unreleased?.includes(semver.patch(version)) ?? false;
 }
 

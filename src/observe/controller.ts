@@ -5,7 +5,7 @@ import type { KubeClient } from '../clients/kube/client.ts';
 import { DEPLOYMENTS, formatRef, PODS } from '../clients/kube/resources.ts';
 import { conditionsSchema, isTrue, metadataSchema, selectorOf, stringMap, withRaw } from '../clients/kube/schemas.ts';
 import { INSTANCE_LABEL } from '../karpenter/helm-marks.ts';
-import { strategySchema } from '../karpenter/rollout-strategy.ts';
+import { strategySchema } from '../karpenter/rendered-controller.ts';
 
 const containerSchema = z.object({
   name: z.string(),

@@ -10,11 +10,10 @@ import type { Report, Summary } from '../engine/report.ts';
 import { StepTimer } from '../engine/step-timer.ts';
 import { RunStore } from '../engine/store.ts';
 import { sameJson } from '../lib/json.ts';
-import { eventsBetween, recordEvent, type UpgradeEvent } from './events.ts';
+import { eventsBetween, recordEvent, statusOf, wasAtTarget, type UpgradeEvent } from './status.ts';
 import type { Metrics } from './metrics.ts';
 import { otherOperatorFor } from './namespaces.ts';
 import type { Notifier } from './notifier.ts';
-import { statusOf, wasAtTarget } from './status.ts';
 
 export interface Observers {
   log: Logger;

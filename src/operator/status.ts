@@ -1,8 +1,11 @@
-import type { KarpenterUpgrade } from '../api/resource.ts';
+import { randomUUID } from 'node:crypto';
+import { API_VERSION, KIND, type KarpenterUpgrade } from '../api/resource.ts';
 import { STAGES, type Condition, type Phase, type Stage, type Status, type StepStatus } from '../api/status.ts';
-import { retryTokenOf } from '../engine/state.ts';
+import type { KubeClient } from '../clients/kube/client.ts';
+import { EVENTS } from '../clients/kube/resources.ts';
 import type { RunStep } from '../engine/record.ts';
 import type { Progress, Report, Summary } from '../engine/report.ts';
+import { retryTokenOf } from '../engine/state.ts';
 import { timestampOf } from '../lib/units.ts';
 
 type Verdict = Pick<Condition, 'type' | 'status' | 'reason' | 'message'>;
@@ -111,4 +114,50 @@ function verdictOfSteps(steps: RunStep[]): Omit<Verdict, 'type'> {
 
 function cut(text: string): string {
   return text.length > LONGEST_MESSAGE ? `${text.slice(0, LONGEST_MESSAGE)}…` : text;
+}
+
+export interface UpgradeEvent {
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+}
+
+const LONGEST_EVENT = 1000;
+// Where kubectl looks for the Events of an object that has no namespace.
+const EVENT_NAMESPACE = 'default';
+
+/** What changed between two statuses that is worth an Event: a step that ended, and a new phase. */
+export function eventsBetween(before: Status, after: Status): UpgradeEvent[] {
+  const earlier = before.runId === after.runId ? (before.steps ?? []) : [];
+  const events = (after.steps ?? []).flatMap(({ name, hop, state, description, message }, index): UpgradeEvent[] => {
+    if (earlier[index]?.state === state) return [];
+    if (state === 'Failed') return [{ type: 'Warning', reason: `${name}Failed`, message: `${hop}: ${message}` }];
+    return state === 'Done' ? [{ type: 'Normal', reason: name, message: `${hop}: ${description}` }] : [];
+  });
+  if (after.phase !== before.phase && after.phase) {
+    const isStalled = after.conditions?.some(({ type, status }) => type === 'Stalled' && status === 'True');
+    events.push({ type: isStalled ? 'Warning' : 'Normal', reason: after.phase, message: after.message ?? '' });
+  }
+  return events;
+}
+
+export function recordEvent(
+  kube: KubeClient,
+  { metadata }: KarpenterUpgrade,
+  event: UpgradeEvent,
+  now: Date,
+): Promise<unknown> {
+  return kube.create(
+    { ...EVENTS, namespace: EVENT_NAMESPACE },
+    {
+      metadata: { name: `karpenter-upgrade.${now.getTime().toString(16)}-${randomUUID().slice(0, 8)}` },
+      involvedObject: { apiVersion: API_VERSION, kind: KIND, name: metadata.name, uid: metadata.uid },
+      ...event,
+      message: event.message.slice(0, LONGEST_EVENT),
+      source: { component: 'karpenter-upgrade' },
+      firstTimestamp: timestampOf(now),
+      lastTimestamp: timestampOf(now),
+      count: 1,
+    },
+  );
 }

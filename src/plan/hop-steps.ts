@@ -101,12 +101,12 @@ function stepsOfProof(context: PlanContext, hop: HopInput): RegisteredStep[] {
   return steps.length > 0 ? [...steps, ...stepsToVerifyCrds(context.cluster, hop)] : [];
 }
 
-export function alphaStepsBeforeChange({ from, to }: Hop): RegisteredStep[] {
+function alphaStepsBeforeChange({ from, to }: Hop): RegisteredStep[] {
   return entersEra(from, to, 'alpha+beta') ? [awaitMachines.plan(to, {})] : [];
 }
 
 /** These are points of no return, so they wait until the hop's controller is proved. */
-export function alphaStepsAfterProof(context: PlanContext, { from, to }: Hop): RegisteredStep[] {
+function alphaStepsAfterProof(context: PlanContext, { from, to }: Hop): RegisteredStep[] {
   if (entersEra(from, to, 'beta')) return [deleteAlphaCrds.plan(to, {})];
   if (hopThatLeavesAlpha(context)?.to !== to) return [];
   return [

@@ -1,9 +1,9 @@
 import type { Finding } from '../api/finding.ts';
 import type { RightsChange } from '../features/aws/checks/templates.ts';
 import { planAws } from '../features/aws/planning/index.ts';
-import type { AwsPlan } from '../features/aws/planning/types.ts';
-import type { PlanContext } from '../features/check.ts';
-import { CHECKS } from '../features/checks.ts';
+import type { AwsPlan } from '../features/aws/planning/hop.ts';
+import type { Check, PlanContext } from '../features/check.ts';
+import * as checks from '../features/checks.ts';
 import { isReplacementOfAll } from '../features/nodes/replace/replace-nodes.ts';
 import { releaseNodes } from '../features/nodes/release-nodes.ts';
 import type { RegisteredStep } from '../features/catalogue.ts';
@@ -15,6 +15,52 @@ import { judged } from './acceptance.ts';
 import type { HopInput } from './change-steps.ts';
 import { stepsOfHop } from './hop-steps.ts';
 import { stepsToUndoHop } from './undo-steps.ts';
+
+/** A blocked run is named after its first finding, so causes come before their effects. Unlisted checks come last. */
+const FIRST_CHECKS: Check[] = [
+  checks.checkOnRoute,
+  checks.checkReleases,
+  checks.checkWayBack,
+  checks.checkObjectsLeftBehind,
+  checks.checkKubernetes,
+  checks.checkClusterName,
+  checks.checkAwsDependencies,
+  checks.checkSources,
+  checks.checkAlphaObjects,
+  checks.checkNodesReplaced,
+  checks.checkNodesExpiring,
+  checks.checkWindows,
+  checks.checkAdoption,
+  checks.checkOwners,
+  checks.checkConversion,
+  checks.checkWebhookPolicy,
+  checks.checkSkippedStops,
+  checks.checkTerminating,
+  checks.checkDroppedObjects,
+  checks.checkOwnedExtraObjects,
+  checks.checkReleaseBusy,
+  checks.checkControllerHealth,
+  checks.checkDowntime,
+  checks.checkImage,
+  checks.checkStuckClaims,
+  checks.checkClassReferences,
+  checks.checkUbuntu,
+  checks.checkNodeClassSplit,
+  checks.checkNodesDrifted,
+  checks.checkLegacyProtection,
+  checks.checkConsolidationOff,
+  checks.checkWorkloadKeys,
+  checks.checkPlacement,
+  checks.checkHold,
+  checks.checkProbePool,
+  checks.checkAutoMode,
+  checks.checkValueNotes,
+  checks.checkNewBehaviour,
+  checks.checkVersionSkew,
+  checks.checkGarbageCollector,
+];
+
+export const CHECKS: readonly Check[] = [...new Set([...FIRST_CHECKS, ...Object.values(checks)])];
 
 export interface HopPlan extends RightsChange {
   component: RegisteredStep['component'];

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import { runHelm } from '../../src/clients/helm/process.ts';
-import { sha256 } from '../../src/clients/source/files.ts';
+import { sha256 } from '../../src/clients/source/settings.ts';
 import { createReleaseSource } from '../../src/clients/source/release-source.ts';
 import { imageOf, miniatureMirror } from '../sandbox/charts/index.ts';
 import { PROJECT_ROOT } from '../sandbox/layout.ts';

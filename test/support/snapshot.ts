@@ -1,6 +1,6 @@
 // Builds what the checks work from: a healthy getting-started cluster, which a test then damages.
 import { specSchema } from '../../src/api/spec.ts';
-import { CHECKS } from '../../src/features/checks.ts';
+import { CHECKS } from '../../src/plan/plan.ts';
 import { valuesForHop } from '../../src/karpenter/hop-values.ts';
 import { hasConversionWebhook, hasReached, resolveVersion } from '../../src/karpenter/releases.ts';
 import { deploymentSchema } from '../../src/observe/controller.ts';

@@ -15,13 +15,11 @@ import { changedKeys } from '../../karpenter/values/merge.ts';
 import { mergePatchBetween, type JsonObject } from '../../lib/json.ts';
 import { crdOf, readCrds } from '../../observe/crds.ts';
 import { configObjectSchema } from '../../observe/objects.ts';
-import { confirm } from '../confirm.ts';
+import { confirm, printable, printLines, tell } from '../output.ts';
 import { identityOf, type IdentityFlags } from '../identity-options.ts';
-import { printable, printLines, tell } from '../output.ts';
 import { countOf } from '../view/facts.ts';
 import { columns } from '../view/style.ts';
-import type { OpenBackup } from './list.ts';
-import { formatObject, restorationOf, type Served } from './restoration.ts';
+import { formatObject, restorationOf, type OpenBackup, type Served } from './contents.ts';
 
 export interface RestoreOptions extends IdentityFlags {
   dryRun?: boolean;

@@ -1,5 +1,4 @@
 import type { Finding } from '../../api/finding.ts';
-import { bullets, section, table } from './markdown.ts';
 import { hanging, paragraphs, type Colour, type Style } from './style.ts';
 
 export type Fact = [label: string, text: string];
@@ -60,4 +59,28 @@ export function durationText(milliseconds: number): string {
 
 export function routeText(from: string | undefined, hops: readonly string[]): string {
   return [...(from === undefined ? [] : [from]), ...hops].join(' → ');
+}
+
+/** Text that renders as itself, on one line. Spans in backticks stay code. */
+export function escaped(text: string): string {
+  return text
+    .replace(/`[^`\n]+`(?!`)|[\\`*_<>[\]|&~]/g, (found) =>
+      found.length > 1 ? found.replaceAll('|', '\\|') : `\\${found}`,
+    )
+    .replaceAll('\n', '<br>');
+}
+
+/** Nothing when there are no rows. */
+export function table(head: readonly string[], rows: readonly (readonly string[])[]): string[] {
+  const line = (cells: readonly string[]): string => `| ${cells.map(escaped).join(' | ')} |`;
+  return rows.length === 0 ? [] : [line(head), line(head.map(() => '---')), ...rows.map(line)];
+}
+
+/** Nothing when there is no body. */
+export function section(title: string, body: readonly string[]): string[] {
+  return body.length === 0 ? [] : [`## ${escaped(title)}`, '', ...body];
+}
+
+export function bullets(items: readonly string[]): string[] {
+  return items.map((item) => `- ${escaped(item)}`);
 }

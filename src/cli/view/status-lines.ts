@@ -3,8 +3,14 @@ import type { StepStatus } from '../../api/status.ts';
 import { printableCopy } from '../output.ts';
 import { isFresh, phaseOf } from '../upgrade/progress.ts';
 import { findingsText, routeText } from './facts.ts';
-import { isActive, messageOfStatus, nextCommandText, printableUpgrade, timeTakenBy } from './status-facts.ts';
-import type { StatusScene } from './status-text.ts';
+import {
+  isActive,
+  messageOfStatus,
+  nextCommandText,
+  printableUpgrade,
+  timeTakenBy,
+  type StatusScene,
+} from './status.ts';
 
 // A run as a log, for a pipe: one line for each thing that happens.
 

@@ -1,9 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { readFile, stat } from 'node:fs/promises';
 import { resolve } from 'node:path';
+import { z } from 'zod';
 import { messageOf } from '../../api/problem.ts';
-import { sha256 } from './files.ts';
-import { type Chart, type ChartName, unavailable } from './settings.ts';
+import { parseYaml } from '../../lib/yaml/index.ts';
+import { runHelm } from '../helm/process.ts';
+import { sha256, unavailable, type Chart, type ChartName } from './settings.ts';
 
 /** Real charts and templates are under 100 KiB, and a Helm release must fit a Secret of 1 MiB. */
 const MAX_FILE_MIB = 4;
@@ -42,4 +44,31 @@ async function read(path: string, version: string): Promise<Buffer> {
       `Add this release to the mirror with \`karpenter-upgrade mirror --from ${version} --to ${version}\``,
     );
   }
+}
+
+/** One string in 0.25, and three fields since. */
+const imageSchema = z.union([
+  z.string(),
+  z
+    .object({ repository: z.string(), tag: z.coerce.string(), digest: z.string().nullish() })
+    .transform(({ repository, tag, digest }) => `${repository}:${tag}${digest ? `@${digest}` : ''}`),
+]);
+
+const valuesSchema = z.object({
+  controller: z.object({ image: imageSchema }),
+  postInstallHook: z.object({ image: imageSchema }).optional(),
+});
+
+/** The images that a packaged `karpenter` chart runs by default. */
+export async function imagesOf(chartPath: string): Promise<string[]> {
+  const values = valuesSchema.safeParse(parseYaml(await runHelm(['show', 'values', chartPath])));
+  if (!values.success) {
+    throw unavailable(
+      `Chart ${chartPath}`,
+      'its values name no controller image',
+      "Check that it is Karpenter's chart",
+    );
+  }
+  const { controller, postInstallHook } = values.data;
+  return postInstallHook ? [controller.image, postInstallHook.image] : [controller.image];
 }

@@ -5,17 +5,17 @@ import pThrottle from 'p-throttle';
 import { messageOf, Problem } from '../../api/problem.ts';
 import { chartVersionOf } from '../../karpenter/releases.ts';
 import { runHelm } from '../helm/process.ts';
-import { sha256 } from './files.ts';
 import {
-  type Chart,
-  type ChartName,
   PUBLIC_REGISTRY,
   retryWhenThrottled,
-  type SourceSettings,
+  sha256,
   THROTTLED,
+  trustedCertificates,
   unavailable,
+  type Chart,
+  type ChartName,
+  type SourceSettings,
 } from './settings.ts';
-import { trustedCertificates } from './trust.ts';
 
 const PULL_TIMEOUT_MS = 120_000;
 /** ECR Public's quota for those who do not sign in. */

@@ -1,3 +1,6 @@
+import { createHash } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { rootCertificates } from 'node:tls';
 import pRetry from 'p-retry';
 import { messageOf, Problem } from '../../api/problem.ts';
 
@@ -43,4 +46,20 @@ export const THROTTLED = /too ?many ?requests|rate exceeded/i;
 
 export function unavailable(object: string, cause: string, remedy: string, transient: boolean = false): Problem {
   return new Problem({ code: 'SourceUnavailable', object, cause, remedy, transient });
+}
+
+/** Node and Helm both let a given CA replace the public ones, and one source may be private while the other is not. */
+export async function trustedCertificates(caFile: string): Promise<string> {
+  try {
+    // The decoder drops a byte order mark, behind which Helm would not see the first certificate.
+    const own = new TextDecoder().decode(await readFile(caFile));
+    if (!own.includes('-----BEGIN CERTIFICATE-----')) throw new Error('it holds no PEM certificate');
+    return [own, ...rootCertificates].join('\n');
+  } catch (error) {
+    throw unavailable(`CA file ${caFile}`, messageOf(error), 'Point --ca-file at a readable file of PEM certificates');
+  }
+}
+
+export function sha256(content: Buffer | string): string {
+  return createHash('sha256').update(content).digest('hex');
 }

@@ -5,9 +5,14 @@ import { isKnownRelease } from '../../karpenter/releases.ts';
 import { templateDigestOf, templatePathOf } from '../../karpenter/template-digests.ts';
 import { isRefusal, send } from '../web.ts';
 import { replaceFiles } from '../files.ts';
-import { sha256 } from './files.ts';
-import { PUBLIC_TEMPLATES, retryWhenThrottled, type SourceSettings, unavailable } from './settings.ts';
-import { trustedCertificates } from './trust.ts';
+import {
+  PUBLIC_TEMPLATES,
+  retryWhenThrottled,
+  sha256,
+  trustedCertificates,
+  unavailable,
+  type SourceSettings,
+} from './settings.ts';
 
 const DOWNLOAD_TIMEOUT_MS = 60_000;
 

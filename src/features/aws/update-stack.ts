@@ -195,7 +195,7 @@ function failed({ args }: Update, code: string, cause: string, remedy: string): 
 const HAS_USERS = [ROLE, INSTANCE_PROFILE, QUEUE, MANAGED_POLICY];
 
 /** What a change set would destroy that the plan did not show, in words. */
-export function unplannedLosses(changes: readonly StackChange[], mayDestroy: readonly string[]): string | undefined {
+function unplannedLosses(changes: readonly StackChange[], mayDestroy: readonly string[]): string | undefined {
   const losses = changes
     .filter((change) => destroys(change) && !mayDestroy.includes(change.logicalId))
     .filter(({ action, type }) => action === 'Remove' || HAS_USERS.includes(type))

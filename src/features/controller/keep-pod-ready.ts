@@ -1,8 +1,12 @@
 import { GROUP } from '../../api/resource.ts';
 import { DEPLOYMENTS, type ObjectRef } from '../../clients/kube/resources.ts';
 import type { ManifestObject } from '../../karpenter/manifest.ts';
-import { controllerShapeIn, electsLeader } from '../../karpenter/rendered-controller.ts';
-import { mayStopEveryPod, strategySchema } from '../../karpenter/rollout-strategy.ts';
+import {
+  controllerShapeIn,
+  electsLeader,
+  mayStopEveryPod,
+  strategySchema,
+} from '../../karpenter/rendered-controller.ts';
 import { deploymentSchema, type Deployment } from '../../observe/controller.ts';
 import { isAccepted } from '../acceptance.ts';
 import { toDo, type Inspection, type StepContext } from '../step.ts';

@@ -1,6 +1,6 @@
 import type { JsonObject } from '../../lib/json.ts';
 import { millisecondsOf } from '../../lib/units.ts';
-import { DEFAULT_EXPIRY } from '../expiry.ts';
+import { DEFAULT_EXPIRY } from '../drift.ts';
 import { DO_NOT_DISRUPT } from '../names.ts';
 import { DO_NOT_CONSOLIDATE } from '../retired-keys.ts';
 import { withoutKeys } from './metadata.ts';

@@ -33,7 +33,7 @@ function sameCharacter(a: string | undefined, b: string | undefined): boolean {
   return a === b || a === '?' || b === '?';
 }
 
-export function hasWildcard(text: string): boolean {
+function hasWildcard(text: string): boolean {
   return /[*?]/.test(text);
 }
 

@@ -9,8 +9,13 @@ import { judged, staleAcceptance } from '../acceptance.ts';
 import { stepsOfHop } from '../hop-steps.ts';
 import { finishingSteps, type HopPlan } from '../plan.ts';
 import { stepsToUndoHop } from '../undo-steps.ts';
-import { assumedAttachSteps, assumedFinishingSteps } from './aws.ts';
-import { ASSUMED_RELATED_OBJECTS, assumedCluster, assumedSources } from './cluster.ts';
+import {
+  ASSUMED_RELATED_OBJECTS,
+  assumedAttachSteps,
+  assumedCluster,
+  assumedFinishingSteps,
+  assumedSources,
+} from './cluster.ts';
 
 export type HopOutline = Pick<HopPlan, 'from' | 'version' | 'steps' | 'undo'>;
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
-import { factsOfFinish } from '../../../src/cli/view/plan-facts.ts';
+import { factsOfFinish } from '../../../src/cli/view/plan.ts';
 import { stackChangesBetween } from '../../../src/features/aws/checks/templates.ts';
 import { MINORS, newestOf } from '../../../src/karpenter/releases.ts';
 import { templateFor } from '../../sandbox/aws/templates.ts';

@@ -1,9 +1,8 @@
 import { expect, test } from '@jest/globals';
 import type { Finding } from '../../../src/api/finding.ts';
 import { acceptanceFor, covers } from '../../../src/features/acceptance.ts';
-import { windowFindings } from '../../../src/features/windows/checks/windows.ts';
+import { nextOpening, windowFindings } from '../../../src/features/windows/checks/windows.ts';
 import { isApproved, judged, obstaclesIn } from '../../../src/plan/acceptance.ts';
-import { nextOpening } from '../../../src/plan/windows.ts';
 
 test.each([
   ['NodesDrifted', '1.10.2', true],

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterEach, describe, expect, test } from '@jest/globals';
 import { KubeClient } from '../../../src/clients/kube/client.ts';
 import { connect } from '../../../src/clients/kube/connection.ts';
-import { sha256 } from '../../../src/clients/source/files.ts';
+import { sha256 } from '../../../src/clients/source/settings.ts';
 import { createReleaseSource } from '../../../src/clients/source/release-source.ts';
 import { miniatureMirror } from '../../sandbox/charts/index.ts';
 import { makeCertificate, startWebServer } from '../../support/loopback.ts';

@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { redact } from '../../../src/clients/helm/redact.ts';
+import { redact } from '../../../src/clients/helm/client.ts';
 import { mergePatchBetween } from '../../../src/lib/json.ts';
 
 test.each([

@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from '@jest/globals';
 import { sourceSettingsFrom } from '../../../src/cli/source-options.ts';
-import { sha256 } from '../../../src/clients/source/files.ts';
+import { sha256 } from '../../../src/clients/source/settings.ts';
 import { createReleaseSource } from '../../../src/clients/source/release-source.ts';
 import { templateDigestOf, templatePathOf } from '../../../src/karpenter/template-digests.ts';
 import { upstreamPath } from '../../sandbox/upstream.ts';

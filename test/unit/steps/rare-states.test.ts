@@ -4,7 +4,7 @@ import { systemClock } from '../../../src/clients/clock.ts';
 import { errorFromResponse } from '../../../src/clients/kube/errors.ts';
 import { rewriteObjects } from '../../../src/features/crds/migrate-storage.ts';
 import { Launcher } from '../../../src/features/nodes/replace/launch.ts';
-import { PendingWork } from '../../../src/features/nodes/replace/pending-work.ts';
+import { PendingWork } from '../../../src/features/nodes/replace/fleet.ts';
 import { completeClassReferences } from '../../../src/features/pools/complete-class-references.ts';
 
 const namesUpTo = (count) => Array.from({ length: count }, (_, index) => `n-${String(index).padStart(4, '0')}`);

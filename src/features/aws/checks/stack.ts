@@ -4,11 +4,21 @@ import { actionsBeyond } from '../../../karpenter/iam/needs.ts';
 import { rolePoliciesDropped, withoutKeptPolicies } from '../../../karpenter/iam/node-role.ts';
 import { nameOf, type Statement } from '../../../karpenter/iam/policy.ts';
 import { policiesOf, type StackScope } from '../../../karpenter/iam/render.ts';
-import { changesBetween, remedyForStuck, stackState } from '../../../karpenter/iam/stack-changes.ts';
+import { changesBetween, remedyForStuck, stackState, type StackChange } from '../../../karpenter/iam/stack-changes.ts';
 import { STOCK_TEMPLATES } from '../../../karpenter/iam/stock-templates.ts';
-import { fingerprintOf, parseTemplate, type Template } from '../../../karpenter/iam/template.ts';
+import {
+  fingerprintOf,
+  INSTANCE_PROFILE,
+  MANAGED_POLICY,
+  parseTemplate,
+  QUEUE,
+  ROLE,
+  type Template,
+} from '../../../karpenter/iam/template.ts';
+import { hasReached } from '../../../karpenter/releases.ts';
 import { sameJson } from '../../../lib/json.ts';
 import type { AwsFacts, StackFacts } from '../../../observe/aws/facts.ts';
+import { objectsWouldBeDeleted } from '../../findings.ts';
 import { rolesLoseRights, stackBusy, stackCustomised, stackNotUpdatable, stackOfAnotherCluster } from './codes.ts';
 import type { ReleaseNeeds } from './templates.ts';
 
@@ -115,4 +125,49 @@ function editedPolicies(stack: KnownStack, templates: readonly Template[], scope
     statement.Effect === 'Deny' && !published.some((other) => sameJson(other, statement));
   const extras = [...actionsBeyond(live, published, scope.place), ...(live.some(isOwnDeny) ? ['a Deny'] : [])];
   return extras.length > 0 ? `has a policy that was edited in IAM, with ${counted('addition', extras)}` : undefined;
+}
+
+export type Loss = StackChange & { physicalId: string };
+
+/** What the update would remove or replace while something still uses it. */
+export function checkInUse(
+  losses: readonly Loss[],
+  facts: AwsFacts & { stack: StackFacts },
+  route: { from: string; to: string },
+): Finding[] {
+  return losses.flatMap(({ action, logicalId, type, physicalId }) => {
+    const user = userOf(type, physicalId, facts, route);
+    if (!user) return [];
+    return objectsWouldBeDeleted.found({
+      hop: route.to,
+      message: `Updating CloudFormation stack ${facts.stack.name} would ${action.toLowerCase()} ${logicalId} (${nameOf(physicalId)}), which is in use by ${user}.`,
+      remedy: `Stop using it or take it out of the stack, or ${LEAVE_TO_OWNER}.`,
+    });
+  });
+}
+
+function userOf(
+  type: string,
+  physicalId: string,
+  facts: AwsFacts & { stack: StackFacts },
+  route: { from: string; to: string },
+): string | undefined {
+  if (type === MANAGED_POLICY) {
+    const holders = facts.stack.policies.find((policy) => policy.arn === physicalId)?.otherHolders ?? [];
+    return holders.length > 0 ? counted('other holder', holders) : undefined;
+  }
+  const uses: [type: string, names: readonly (string | undefined)[], user: string][] = [
+    [ROLE, [facts.role?.name], "Karpenter's controller"],
+    [ROLE, facts.nodeRoleArns, "Karpenter's nodes"],
+    [INSTANCE_PROFILE, profilesInUse(facts, route), "Karpenter's nodes"],
+    [QUEUE, [facts.hints.interruptionQueue], "Karpenter's interruption handling"],
+  ];
+  const isIt = (name: string | undefined): boolean => name !== undefined && nameOf(name) === nameOf(physicalId);
+  return uses.find(([kind, names]) => kind === type && names.some(isIt))?.[2];
+}
+
+/** The alpha route moves classes from a stack's profile to its role, and replaces every alpha node, before this. */
+function profilesInUse({ hints }: AwsFacts, { from, to }: { from: string; to: string }): readonly string[] {
+  const leavesAlpha = !hasReached(from, 'beta') && hasReached(to, 'alpha+beta');
+  return leavesAlpha ? (hints.nodeClassProfiles ?? []) : hints.instanceProfiles;
 }

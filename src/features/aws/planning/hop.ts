@@ -2,13 +2,38 @@ import { counted, type Finding } from '../../../api/finding.ts';
 import { actionsBeyond, isEssential, remembersRefusals } from '../../../karpenter/iam/needs.ts';
 import type { Statement } from '../../../karpenter/iam/policy.ts';
 import { actionsOf, denied, notAllowed, outsideBoundary, rightsOf, type Right } from '../../../karpenter/iam/rights.ts';
+import type { StackChange } from '../../../karpenter/iam/stack-changes.ts';
 import { eraOf, minorOf } from '../../../karpenter/releases.ts';
+import type { AwsFacts } from '../../../observe/aws/facts.ts';
+import type { RegisteredStep } from '../../catalogue.ts';
 import { attachTemporaryPolicy } from '../attach-policies.ts';
 import { awaitRights } from '../await-rights.ts';
 import { rightsDenied, rightsMissing } from '../checks/codes.ts';
-import type { ReleaseNeeds } from '../checks/templates.ts';
+import type { ReleaseNeeds, RightsChange } from '../checks/templates.ts';
 import type { RoleForecast } from './role-forecast.ts';
-import type { AwsHopPlan } from './types.ts';
+
+export interface AwsPlanInput {
+  facts: AwsFacts;
+  from: { version: string; template?: string | undefined };
+  /** The release that a run under way started from. */
+  origin?: { version: string; template: string } | undefined;
+  hops: readonly { version: string; template: string }[];
+  managedBy: 'Operator' | 'External';
+}
+
+interface AwsHopPlan extends RightsChange {
+  /** Runs before the hop's CRDs and controller. */
+  attach: RegisteredStep[];
+}
+
+export interface AwsPlan {
+  findings: Finding[];
+  /** Has every hop of the input, even when a blocker leaves nothing to plan. */
+  hops: Record<string, AwsHopPlan>;
+  /** Runs once the last hop is verified. */
+  finishing: RegisteredStep[];
+  stackChanges: StackChange[];
+}
 
 export interface Hop {
   earlier: { version: string; needed?: Statement[] };

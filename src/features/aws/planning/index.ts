@@ -7,10 +7,10 @@ import { readRelease, type ReleaseNeeds } from '../checks/templates.ts';
 import { removeTemporaryPolicies } from '../remove-temporary-policies.ts';
 import { RoleForecast } from './role-forecast.ts';
 import { planHops, planOwnRoute } from './route.ts';
-import type { AwsPlan, AwsPlanInput } from './types.ts';
+import type { AwsPlan, AwsPlanInput } from './hop.ts';
 
 export { rightsBetween, stackChangesBetween } from '../checks/templates.ts';
-export type * from './types.ts';
+export type * from './hop.ts';
 
 export function planAws(input: AwsPlanInput): AwsPlan {
   const { facts, from } = input;

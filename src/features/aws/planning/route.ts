@@ -17,10 +17,9 @@ import { checkStackOwner, recogniseStack, type KnownStack } from '../checks/stac
 import type { ReleaseNeeds } from '../checks/templates.ts';
 import { removeTemporaryPolicies } from '../remove-temporary-policies.ts';
 import { updateStack } from '../update-stack.ts';
-import { planHop, type Hop } from './hop.ts';
+import { planHop, type AwsPlan, type Hop } from './hop.ts';
 import { checkAttachments, type RoleForecast } from './role-forecast.ts';
 import { planStackUpdate, type StackPlan } from './stack-update.ts';
-import type { AwsPlan } from './types.ts';
 
 export interface Route {
   /** Only its version is known when the present release's template is not at hand. */
@@ -84,10 +83,7 @@ function tagsFor(stack: KnownStack | undefined): Record<string, string> {
 export const KINDS = [awsAccessDenied, awsSettingInvalid, roleNotFound, stackNotFound];
 
 /** Only the rights that the planned steps use count. */
-export function checkWrites(
-  { deniedWrites, doubtfulWrites = [] }: AwsFacts,
-  steps: readonly RegisteredStep[],
-): Finding[] {
+function checkWrites({ deniedWrites, doubtfulWrites = [] }: AwsFacts, steps: readonly RegisteredStep[]): Finding[] {
   const services = new Set(steps.map((step) => (step.kind === updateStack.kind ? 'cloudformation' : 'iam')));
   const isUsed = (action: string): boolean => [...services].some((service) => action.startsWith(`${service}:`));
   const lacking = deniedWrites.filter(isUsed);
@@ -110,7 +106,7 @@ export function checkWrites(
   ];
 }
 
-export function planCleanup(
+function planCleanup(
   role: RoleForecast,
   { version, needed }: ReleaseNeeds,
   { stack, leftovers }: AwsFacts,

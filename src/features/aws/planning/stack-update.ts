@@ -8,8 +8,15 @@ import type { AwsFacts } from '../../../observe/aws/facts.ts';
 import type { RegisteredStep } from '../../catalogue.ts';
 import { attachStackPolicies, attachTemporaryPolicy } from '../attach-policies.ts';
 import { stackNotUpdatable, stackPolicyTooLarge } from '../checks/codes.ts';
-import { checkInUse, type Loss } from '../checks/in-use.ts';
-import { checkCustomised, checkRoleRights, checkStackState, LEAVE_TO_OWNER, type KnownStack } from '../checks/stack.ts';
+import {
+  checkCustomised,
+  checkInUse,
+  checkRoleRights,
+  checkStackState,
+  LEAVE_TO_OWNER,
+  type KnownStack,
+  type Loss,
+} from '../checks/stack.ts';
 import type { ReleaseNeeds } from '../checks/templates.ts';
 import { removeTemporaryPolicies } from '../remove-temporary-policies.ts';
 import { updateStack } from '../update-stack.ts';

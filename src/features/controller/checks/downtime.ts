@@ -1,6 +1,10 @@
 import { findingKind, type Finding } from '../../../api/finding.ts';
-import { controllerShapeIn, electsLeader, type ControllerShape } from '../../../karpenter/rendered-controller.ts';
-import { mayStopEveryPod } from '../../../karpenter/rollout-strategy.ts';
+import {
+  controllerShapeIn,
+  electsLeader,
+  mayStopEveryPod,
+  type ControllerShape,
+} from '../../../karpenter/rendered-controller.ts';
 import type { Cluster } from '../../../observe/cluster.ts';
 import type { NodeFacts } from '../../../observe/nodes.ts';
 import { isControllerDown, isRetreat, type PlanContext } from '../../check.ts';

@@ -1,5 +1,5 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
-import { expireAfterOf, EXPIRY_MARGIN_MS } from '../../../karpenter/expiry.ts';
+import { expireAfterOf, EXPIRY_MARGIN_MS } from '../../../karpenter/drift.ts';
 import { hopEntering } from '../../../karpenter/hops.ts';
 import { millisecondsOf } from '../../../lib/units.ts';
 import type { Cluster } from '../../../observe/cluster.ts';

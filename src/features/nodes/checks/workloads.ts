@@ -32,7 +32,7 @@ export const legacyToleration = findingKind(
   'Workloads tolerate the taint of a node that is being disrupted, which 1.0 renames.',
 );
 
-export function describeWorkloads(workloads: Workload[]): string {
+function describeWorkloads(workloads: Workload[]): string {
   const arePods = workloads.every(({ kind }) => kind === 'Pod');
   const names = workloads.map(({ kind, namespace, name }) => `${arePods ? '' : `${kind} `}${namespace}/${name}`);
   return counted(arePods ? 'pod' : 'object', names);

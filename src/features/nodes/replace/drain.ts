@@ -4,10 +4,16 @@ import { DO_NOT_DISRUPT } from '../../../karpenter/names.ts';
 import { readEach } from '../../../lib/concurrency.ts';
 import type { StepContext } from '../../step.ts';
 import { Budgets } from './budgets.ts';
-import { isDraining, readDetails, type FleetNode, type LiveClaim, type NodeDetails } from './fleet.ts';
+import {
+  isDraining,
+  readDetails,
+  type FleetNode,
+  type LiveClaim,
+  type NodeDetails,
+  type PendingWork,
+} from './fleet.ts';
 import { cordon, cordonedAt } from './marks.ts';
 import { formatPod, podsToMove, protectionOf, unmetKeysOf, type Pod } from './pods.ts';
-import type { PendingWork } from './pending-work.ts';
 
 // A pod that outlasts its grace period by this much has no kubelet to end it.
 const STUCK_AFTER_MS = 60_000;

@@ -4,6 +4,7 @@ import { NODES, type ObjectRef, type ResourceType } from '../../../clients/kube/
 import { conditionsSchema, isTrue, metadataOnly, stringMap, type Metadata } from '../../../clients/kube/schemas.ts';
 import { NOT_AUTO_MODE } from '../../../karpenter/auto-mode.ts';
 import { MACHINE, NODE_CLAIM, NODE_POOL, POOL_LABEL, PROVISIONER_LABEL } from '../../../karpenter/names.ts';
+import { inParallel } from '../../../lib/concurrency.ts';
 import {
   listClaims,
   NOT_A_PROBE,
@@ -103,4 +104,20 @@ export type NodeDetails = z.infer<typeof detailsSchema>;
 
 export function readDetails({ kube }: StepContext, name: string): Promise<NodeDetails | undefined> {
   return kube.get({ ...NODES, name }, detailsSchema);
+}
+
+/** What one look at the fleet found: the writes that are due, and what is waited for. */
+export class PendingWork {
+  readonly writes: (() => Promise<unknown>)[] = [];
+  /** Waits for Karpenter or AWS, which `verify.timeout` bounds. */
+  readonly waits: string[] = [];
+  /** Waits for the user or for their workloads, which may last any time. */
+  readonly obstacles: string[] = [];
+  /** Runs once the writes are made. */
+  afterwards: (() => Promise<void>) | undefined;
+
+  async carryOut(): Promise<void> {
+    await inParallel(this.writes, (write) => write());
+    await this.afterwards?.();
+  }
 }

@@ -10,10 +10,16 @@ import type { ConfigObject } from '../../../observe/objects.ts';
 import { defineNote, type StepContext } from '../../step.ts';
 import { holdAnnotations } from '../node-marks.ts';
 import { protectionOn } from './drain.ts';
-import { isDraining, readDetails, type FleetNode, type NodeDetails, type FleetState } from './fleet.ts';
+import {
+  isDraining,
+  readDetails,
+  type FleetNode,
+  type FleetState,
+  type NodeDetails,
+  type PendingWork,
+} from './fleet.ts';
 import { claimNameFor, MADE_BY, makerOf } from './marks.ts';
 import { podsToMove, type Pod } from './pods.ts';
-import type { PendingWork } from './pending-work.ts';
 
 type Capacity = Record<string, string>;
 

@@ -5,14 +5,14 @@ import type { Window } from '../../../api/spec.ts';
 import { millisecondsOf } from '../../../lib/units.ts';
 import type { PlanContext } from '../../check.ts';
 
-export const invalidWindow = findingKind(
+const invalidWindow = findingKind(
   'InvalidWindow',
   'Blocker',
   'A window has a schedule or a time zone that cannot be read, or it never opens.',
 );
 
 /** The start of the opening that holds `now`, or else of the next one. A duration is elapsed time, whatever clocks do. */
-export function openingOf({ schedule, duration, timeZone }: Window, now: Date): Date | null {
+function openingOf({ schedule, duration, timeZone }: Window, now: Date): Date | null {
   return new Cron(schedule, { timezone: timeZone }).nextRun(new Date(now.getTime() - millisecondsOf(duration)));
 }
 
@@ -35,4 +35,11 @@ function faultOf(window: Window, now: Date): string | undefined {
 
 export function checkWindows({ spec, now }: PlanContext): Finding[] {
   return windowFindings(spec.windows, now);
+}
+
+/** When the next window opens; undefined while one is open, or when there are none. */
+export function nextOpening(windows: readonly Window[], now: Date): Date | undefined {
+  const openings = windows.flatMap((window) => openingOf(window, now)?.getTime() ?? []);
+  const first = Math.min(...openings);
+  return openings.length > 0 && first > now.getTime() ? new Date(first) : undefined;
 }

@@ -1,12 +1,11 @@
 import { valueAt, type JsonObject } from '../../../lib/json.ts';
 import { IMAGE_KEY, parseImage } from '../../image.ts';
 import { chartVersionOf } from '../../releases.ts';
-import { CONTAINER_SECURITY, LIVENESS, PORT_NAMES, READINESS } from '../data/fixed.ts';
+import { CONTAINER_SECURITY, LIVENESS, PORT_NAMES, READINESS, withoutDefaults, type Rebuild } from './rebuild.ts';
 import { PUBLIC_REPOSITORY } from '../data/keys.ts';
 import { nameOf } from '../env.ts';
 import { asList, asMap, sameInEffect, textOf } from '../tree.ts';
 import { POD } from './pod.ts';
-import { withoutDefaults, type Rebuild } from './rebuild.ts';
 
 export const CONTROLLER = `${POD}.containers[controller]`;
 export const LOGGING_CONFIG = 'config-logging';

@@ -1,12 +1,10 @@
 import { valueAt, type JsonObject } from '../../../lib/json.ts';
 import { INSTANCE_LABEL } from '../../helm-marks.ts';
-import { PORT_NAMES } from '../data/fixed.ts';
+import { PORT_NAMES, Rebuild, withoutDefaults, type LiveInstall, type RebuiltValues } from './rebuild.ts';
 import { nameOf } from '../env.ts';
 import { asList, asMap, valueOf } from '../tree.ts';
 import { controllerOf, rebuildController, rebuildNeighbours } from './containers.ts';
-import { ownMarks, rebuildMetadata, selectorOf } from './metadata.ts';
-import { rebuildPod, rebuildRollout } from './pod.ts';
-import { Rebuild, withoutDefaults, type LiveInstall, type RebuiltValues } from './rebuild.ts';
+import { ownMarks, rebuildMetadata, rebuildPod, rebuildRollout, selectorOf } from './pod.ts';
 import { rebuildEnv, rebuildGlobalSettings, rebuildLogging } from './settings.ts';
 
 /** The least values with which the chart of `version` renders an install as it now is. */

@@ -1,4 +1,4 @@
-import { GATES_ENV } from '../data/env.ts';
+import { asBoolean, assignmentsFor, ENV_KEY, envRowsOf, GATES_ENV, isGenerated, nameOf } from '../env.ts';
 import {
   CLASS_KEYS,
   LOG_KEYS,
@@ -7,7 +7,6 @@ import {
   OLD_SPELLINGS,
   type LogSetting,
 } from '../data/settings.ts';
-import { asBoolean, assignmentsFor, ENV_KEY, envRowsOf, isGenerated, nameOf } from '../env.ts';
 import { asList, isBlank, parsedJson, textOf, valueOf } from '../tree.ts';
 import { CONTROLLER, LOGGING_CONFIG } from './containers.ts';
 import type { LiveInstall, Rebuild } from './rebuild.ts';

@@ -21,7 +21,7 @@ export interface Reading {
 export type Logging = Record<LogSetting, Reading>;
 
 /** How the source release logs with these values. */
-export function readLogging(translation: Translation): Logging {
+function readLogging(translation: Translation): Logging {
   return Object.fromEntries(LOG_SETTINGS.map((matter) => [matter, read(translation, matter)])) as Logging;
 }
 

@@ -1,5 +1,0 @@
-import { createHash } from 'node:crypto';
-
-export function sha256(content: Buffer | string): string {
-  return createHash('sha256').update(content).digest('hex');
-}

@@ -1,1 +1,0 @@
-export { toYaml as yamlOf } from '../lib/yaml/index.ts';
