@@ -2,11 +2,15 @@ import { z } from 'zod';
 import { GROUP, RUN_LABEL } from '../api/resource.ts';
 import { crdDefinitionSchema } from '../karpenter/crds.ts';
 import type { JsonObject } from '../lib/json.ts';
+import { timestampOf } from '../lib/units.ts';
 import { jsonObject } from './kube/schemas.ts';
 import { CONTENT_LABEL, type SecretStore } from './secret-store.ts';
 
 /** On a backup's first Secret: the Karpenter version that it was taken from. */
 export const BACKUP_VERSION_LABEL = `${GROUP}/karpenter-version`;
+
+/** Also on that Secret, whose own age says nothing once it has been copied or written again. */
+export const TAKEN_AT_ANNOTATION = `${GROUP}/taken-at`;
 
 export const FIRST_BACKUP_SUFFIX = '-first';
 
@@ -53,7 +57,8 @@ export async function writeBackup(
     bytes += size;
   }
   const labels = { [CONTENT_LABEL]: 'backup', [RUN_LABEL]: runId, [BACKUP_VERSION_LABEL]: summary.version };
-  await store.overwrite({ name, labels, content: { ...summary, objects, parts } });
+  const annotations = { [TAKEN_AT_ANNOTATION]: timestampOf(new Date(summary.takenAt)) };
+  await store.overwrite({ name, labels, annotations, content: { ...summary, objects, parts } });
 }
 
 /** A hop that starts again takes its backup again. The first is from before any of its steps, so a copy is kept. */

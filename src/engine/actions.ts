@@ -19,19 +19,19 @@ type Action = (pass: Pass, run: Run | undefined) => Promise<Report | undefined> 
 
 /** Does the one next thing for a resource. */
 export async function reconcileOnce(pass: Pass): Promise<Report | undefined> {
-  const { upgrade, wasAtTarget, clients } = pass;
+  const { upgrade, earlierAnswer, clients } = pass;
   const run = await loadRun(pass);
   // A token that is set while the run is under way has nothing to retry.
   if (run && !run.record.outcome) run.record.retryToken = retryTokenOf(upgrade);
-  return actionFor(stateOf({ upgrade, record: run?.record, wasAtTarget, now: clients.clock.now() }))(pass, run);
+  return actionFor(stateOf({ upgrade, record: run?.record, earlierAnswer, now: clients.clock.now() }))(pass, run);
 }
 
 function actionFor(state: State): Action {
   switch (state) {
     case 'NotStarted':
       return startRun;
-    case 'AlreadyAtTarget':
-      return ({ upgrade }) => ({ summary: alreadyAtTarget(upgrade.spec) });
+    case 'Answered':
+      return ({ upgrade, earlierAnswer }) => ({ summary: earlierAnswer ?? alreadyAtTarget(upgrade.spec) });
     case 'Suspended':
       return suspend;
     case 'AtGate':

@@ -4,6 +4,7 @@ import type { Clients } from '../clients/index.ts';
 import { unlessStatus } from '../clients/kube/errors.ts';
 import { metadataOnly } from '../clients/kube/schemas.ts';
 import type { StepContext } from '../features/step.ts';
+import type { Summary } from './report.ts';
 import type { Request } from './state.ts';
 import type { StepTimer } from './step-timer.ts';
 import type { Run, RunStore } from './store.ts';
@@ -12,10 +13,10 @@ import type { Run, RunStore } from './store.ts';
 export interface Pass {
   /** Freshly read, and kept in step with this pass's own writes to it. */
   upgrade: Request;
-  /** This very request has been answered with `AlreadyAtTarget` before. Such a success writes no record. */
-  wasAtTarget: boolean;
+  /** The success or the rollback that this very request has ended in before, of which there may be no record. */
+  earlierAnswer: Summary | undefined;
   /** Every other KarpenterUpgrade. */
-  others: { upgrade: Request; wasAtTarget: boolean }[];
+  others: Pick<Pass, 'upgrade' | 'earlierAnswer'>[];
   clients: Clients;
   runs: RunStore;
   timer: StepTimer;

@@ -2,13 +2,14 @@
 import { FINALIZER, RETRY_ANNOTATION, type KarpenterUpgrade } from '../api/resource.ts';
 import type { Spec } from '../api/spec.ts';
 import { planningInputsOf, type RunRecord } from './record.ts';
+import type { Summary } from './report.ts';
 import { expiredStep, isAtGate, isAtSafePoint, isBetweenHops } from './transitions.ts';
 
 export type State =
   /** No run is under way, and the spec asks for one. */
   | 'NotStarted'
-  /** The target was met before any run, so there is no record. */
-  | 'AlreadyAtTarget'
+  /** The target was met without a run, or the record of the run that ended has been deleted. */
+  | 'Answered'
   | 'Suspended'
   /** The next hop must be planned again, and pass its gate. */
   | 'AtGate'
@@ -31,8 +32,8 @@ export type Request = Pick<KarpenterUpgrade, 'metadata' | 'spec'>;
 export interface Observed {
   upgrade: Request;
   record: RunRecord | undefined;
-  /** This very request has been answered with `AlreadyAtTarget` before. */
-  wasAtTarget: boolean;
+  /** The success or the rollback that this very request has ended in before. */
+  earlierAnswer: Summary | undefined;
   now: Date;
 }
 
@@ -40,14 +41,19 @@ export function retryTokenOf({ metadata }: Request): string | undefined {
   return metadata.annotations[RETRY_ANNOTATION];
 }
 
-export function stateOf({ upgrade, record, wasAtTarget, now }: Observed): State {
+export function stateOf({ upgrade, record, earlierAnswer, now }: Observed): State {
   const { metadata, spec } = upgrade;
   if (metadata.deletionTimestamp) return metadata.finalizers.includes(FINALIZER) ? deletionState(spec, record) : 'Gone';
   if (record && !record.outcome) return runningState(spec, record, now);
   const ended = record && endedState(upgrade, record);
   if (ended) return ended;
-  if (wasAtTarget) return 'AlreadyAtTarget';
+  if (isAnswered(earlierAnswer, record)) return 'Answered';
   return spec.suspend ? 'Suspended' : 'NotStarted';
+}
+
+/** Where a run has left its record, that says whether the request still stands. */
+function isAnswered(answer: Summary | undefined, record: RunRecord | undefined): boolean {
+  return answer !== undefined && (record === undefined || answer.reason === 'AlreadyAtTarget');
 }
 
 function isPaused({ suspend, dryRun }: Spec): boolean {

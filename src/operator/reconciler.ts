@@ -10,7 +10,7 @@ import type { Report, Summary } from '../engine/report.ts';
 import { StepTimer } from '../engine/step-timer.ts';
 import { RunStore } from '../engine/store.ts';
 import { sameJson } from '../lib/json.ts';
-import { eventsBetween, recordEvent, statusOf, wasAtTarget, type UpgradeEvent } from './status.ts';
+import { eventsBetween, recordEvent, statusOf, earlierAnswerOf, type UpgradeEvent } from './status.ts';
 import type { Metrics } from './metrics.ts';
 import { otherOperatorFor } from './namespaces.ts';
 import type { Notifier } from './notifier.ts';
@@ -89,8 +89,8 @@ export class Reconciler {
       this.observers.notifier.warned(upgrade, message);
       return this.record(upgrade, { type: 'Warning', reason, message });
     };
-    const rivals = others.map((other) => ({ upgrade: other, wasAtTarget: wasAtTarget(other) }));
-    return { upgrade, wasAtTarget: wasAtTarget(upgrade), others: rivals, clients, runs, timer, log, warn };
+    const rivals = others.map((other) => ({ upgrade: other, earlierAnswer: earlierAnswerOf(other) }));
+    return { upgrade, earlierAnswer: earlierAnswerOf(upgrade), others: rivals, clients, runs, timer, log, warn };
   }
 
   /** Puts an error outside any step into status, where the user looks, and then lets the queue back off. */

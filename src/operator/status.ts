@@ -44,13 +44,20 @@ export function statusOf(upgrade: KarpenterUpgrade, { summary, progress }: Repor
 
 /**
  * A target that is met succeeds with no write but this status, so nothing else can say that the request is answered.
- * It is the one fact that is read back: without it, a restart would undo a change that someone has since made by hand.
+ * Nor can anything else, once the record of a run that has ended is deleted. This is the one fact that is read back:
+ * without it, a restart would repeat a hop that was rolled back, or undo a change that someone has since made by hand.
  */
-export function wasAtTarget(upgrade: KarpenterUpgrade): boolean {
-  const { spec, status } = upgrade;
-  const isSameRequest =
-    status.requestedVersion === spec.targetVersion && status.lastHandledRetry === retryTokenOf(upgrade);
-  return status.phase === 'Succeeded' && status.runId === undefined && isSameRequest && spec.nodes.replace !== 'All';
+export function earlierAnswerOf(upgrade: KarpenterUpgrade): Summary | undefined {
+  const { phase, message = '', conditions = [] } = upgrade.status;
+  if (!isSameRequest(upgrade) || (phase !== 'Succeeded' && phase !== 'RolledBack')) return undefined;
+  return { phase, message, reason: conditions.find(({ type }) => type === 'Ready')?.reason ?? phase };
+}
+
+function isSameRequest(upgrade: KarpenterUpgrade): boolean {
+  const { metadata, spec, status } = upgrade;
+  const mayAskForReplacement = spec.nodes.replace === 'All' && status.observedGeneration !== metadata.generation;
+  const isSameTarget = status.requestedVersion === spec.targetVersion;
+  return isSameTarget && status.lastHandledRetry === retryTokenOf(upgrade) && !mayAskForReplacement;
 }
 
 function fieldsOf({ steps, findings, ...rest }: Progress): Partial<Status> {

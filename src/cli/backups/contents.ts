@@ -8,6 +8,7 @@ import {
   FIRST_BACKUP_SUFFIX,
   objectsOfBackup,
   readBackup,
+  TAKEN_AT_ANNOTATION,
   type Backup,
 } from '../../clients/backups.ts';
 import { CRDS } from '../../clients/kube/resources.ts';
@@ -38,7 +39,8 @@ export interface OpenBackup extends BackupEntry {
 
 export async function listBackups(store: SecretStore): Promise<BackupEntry[]> {
   const secrets = await store.list(`${CONTENT_LABEL}=backup`);
-  const entries = secrets.map(({ name: secret, labels, creationTimestamp: takenAt }) => {
+  const entries = secrets.map(({ name: secret, labels, annotations, creationTimestamp }) => {
+    const takenAt = annotations[TAKEN_AT_ANNOTATION] ?? creationTimestamp;
     const [runId = '', version = ''] = [labels[RUN_LABEL], labels[BACKUP_VERSION_LABEL]];
     const hop = secret.slice(backupName(runId, '').length);
     return { name: `${runId}-${hop}`, secret, runId, version, hop: hop.replace(FIRST_BACKUP_SUFFIX, ''), takenAt };

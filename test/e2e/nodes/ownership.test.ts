@@ -20,6 +20,7 @@ import { startControlPlane } from '../../support/sandbox.ts';
 
 const NODES = '/api/v1/nodes';
 const CLAIMS = '/apis/karpenter.sh/v1/nodeclaims';
+const MACHINES = '/apis/karpenter.sh/v1alpha5/machines';
 const POOLS = '/apis/karpenter.sh/v1/nodepools';
 const KEY = 'karpenter.sh/do-not-disrupt';
 const HELD_BY = 'karpenter-upgrade.dev/held-by';
@@ -116,6 +117,25 @@ describe("a node's own do-not-disrupt", () => {
     await register('late');
     await lift();
     expect(await marksOn('late')).toEqual(PROTECTED);
+  });
+
+  test("is kept by a Provisioner's node, which gets it from a Machine", async () => {
+    await plane.apply(Object.values(miniatureCrds('0.32.10')).find((crd) => crd.includes('machines.karpenter.sh')));
+    const labelsOf = (provisioner) => ({ 'karpenter.sh/provisioner-name': provisioner });
+    const metadata = { name: 'late', labels: labelsOf('default'), annotations: PROTECTED };
+    const spec = { machineTemplateRef: { name: 'default' } };
+    await plane.post(MACHINES, { apiVersion: 'karpenter.sh/v1alpha5', kind: 'Machine', metadata, spec });
+    await plane.post(NODES, { metadata: { name: 'late', labels: labelsOf('default') } });
+    await plane.post(NODES, { metadata: { name: 'plain', labels: labelsOf('other') } });
+    await holdNewNodes(context);
+    expect([await marksOn('late'), await marksOn('plain')]).toEqual([{}, { ...PROTECTED, [HELD_BY]: 'run-1' }]);
+
+    // An earlier release of the operator would have held it by now.
+    await editNode('late', { labels: { ...REGISTERED, [HELD_BY]: 'run-1' }, annotations: PROTECTED });
+    await plane.patch(`${MACHINES}/late/status`, { status: { nodeName: 'late' } });
+    await release();
+    expect([await marksOn('late'), await marksOn('plain')]).toEqual([PROTECTED, {}]);
+    await plane.remove(MACHINES);
   });
 
   const waysToAdd = [

@@ -28,7 +28,13 @@ test.each([
   ['a new resource', {}, 'NotStarted'],
   ['a new dry run', { spec: { dryRun: true } }, 'NotStarted'],
   ['a new resource that is suspended', { spec: { suspend: true } }, 'Suspended'],
-  ['a target that was met', { wasAtTarget: true }, 'AlreadyAtTarget'],
+  ['a target that was met', { earlierAnswer: { reason: 'AlreadyAtTarget' } }, 'Answered'],
+  ['a rollback whose record is deleted', { earlierAnswer: { reason: 'LaunchFailed' } }, 'Answered'],
+  [
+    'a success, asked for again after another target',
+    { earlierAnswer: { reason: 'Succeeded' }, record: ended('Succeeded', { closed: true }) },
+    'NotStarted',
+  ],
   ['a step', { record: at('ApplyCRDs') }, 'InStep'],
   ['a step, suspended', { record: at('ApplyCRDs'), spec: { suspend: true } }, 'Suspended'],
   ['a step, turned into a dry run', { record: at('ApplyCRDs'), spec: { dryRun: true } }, 'Suspended'],
@@ -87,12 +93,12 @@ test.each([
   ],
   ['a deletion in a wait for an owner', { metadata: deleted, record: at('UpgradeController', forOwner) }, 'Abandoning'],
   ['a deletion in the soak', { metadata: deleted, record: at('Soak') }, 'Abandoning'],
-])('the state of %s', (_, { spec, metadata, record, wasAtTarget = false, minutes = 0 }, expected) => {
+])('the state of %s', (_, { spec, metadata, record, earlierAnswer, minutes = 0 }, expected) => {
   const upgrade = {
     metadata: { finalizers: [], annotations: {}, ...metadata },
     spec: specSchema.parse({ targetVersion: '1.1', ...spec }),
   };
-  expect(stateOf({ upgrade, record, wasAtTarget, now: later(minutes) })).toBe(expected);
+  expect(stateOf({ upgrade, record, earlierAnswer, now: later(minutes) })).toBe(expected);
 });
 
 test.each([
