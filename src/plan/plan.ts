@@ -81,6 +81,7 @@ export interface Plan {
   /** Run once the last hop is verified, and never undone. */
   finishing: RegisteredStep[];
   stackChanges: StackChange[];
+  templateChanges?: StackChange[];
 }
 
 export function stepsOf({ hops, finishing }: Plan): RegisteredStep[] {
@@ -116,6 +117,7 @@ export function makePlan(context: PlanContext, awsFiles: Record<string, string>,
     hops,
     finishing: finishingSteps(context, aws),
     stackChanges: aws.stackChanges,
+    templateChanges: aws.templateChanges,
   };
 }
 

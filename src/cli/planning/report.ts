@@ -66,6 +66,8 @@ export interface PlanReport {
   hops: HopReport[];
   finish: PartReport;
   stackChanges?: StackChange[];
+  /** What differs between the two releases' templates, where the run has no stack to update. */
+  templateChanges?: StackChange[];
 }
 
 type PlanOutline = Outline & Pick<Plan, 'route' | 'findings'>;

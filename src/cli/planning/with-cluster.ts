@@ -37,8 +37,9 @@ export async function planWithCluster(clients: Clients, spec: Spec): Promise<Pla
     const nodes = cluster.conversionFailures.length > 0 ? undefined : nodesAt(hop.version, findings, index === 0);
     return { ...hop, values, chartDigest, nodes, ...(sawAws && { rightsAdded, rightsRemoved }) };
   });
+  const { stackChanges, templateChanges } = plan;
   const discovered = { install: installOf(cluster, spec), ...ownershipOf(cluster, spec) };
-  return { ...report, ...discovered, hops, stackChanges: sawAws ? plan.stackChanges : undefined };
+  return { ...report, ...discovered, hops, ...(sawAws && { stackChanges, templateChanges }) };
 }
 
 function nodesAt(version: string, findings: Finding[], isFirst: boolean): NodeForecast[] {

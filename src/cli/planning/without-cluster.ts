@@ -73,7 +73,8 @@ async function templatesAtHand(versions: string[], options: unknown): Promise<Ma
 }
 
 async function withAwsDetails(report: PlanReport, templates: Map<string, string>): Promise<PlanReport> {
-  const { rightsBetween, stackChangesBetween } = await import('../../features/aws/checks/templates.ts');
+  const { rightsBetween, stackChangesBetween, templateChangesBetween } =
+    await import('../../features/aws/checks/templates.ts');
   const compare = <T>(from: string, to: string, by: (before: string, after: string) => T): T | undefined => {
     const [before, after] = [templates.get(from), templates.get(to)];
     return before && after ? by(before, after) : undefined;
@@ -89,5 +90,6 @@ async function withAwsDetails(report: PlanReport, templates: Map<string, string>
     ...report,
     hops,
     stackChanges: updatesStack ? compare(report.from ?? '', report.target, stackChangesBetween) : [],
+    templateChanges: updatesStack ? undefined : compare(report.from ?? '', report.target, templateChangesBetween),
   };
 }

@@ -39,7 +39,9 @@ export function planText(given: PlanReport, style: Style): string[] {
         ...notes.flatMap((note) => noteText(note, style)),
       ]),
     ]),
-    parts.finish.length > 0 ? block('After the last hop', factsOfFinish(report), parts.finish) : [],
+    parts.finish.length + factsOfFinish(report).length > 0
+      ? block('After the last hop', factsOfFinish(report), parts.finish)
+      : [],
     findingsText(report.findings, style),
     report.caveat && report.hops.length > 0 ? hanging('Note: ', report.caveat, style) : [],
     [style.paint(report.blocked ? 'red' : 'green', verdictOf(report))],
@@ -136,9 +138,13 @@ function failureText({ rollsBack, from, pointsOfNoReturn }: HopReport): string {
   return `rolls back to ${from}${pointsOfNoReturn.length > 0 ? ', until the first point of no return' : ''}`;
 }
 
-export function factsOfFinish({ stackChanges, finish }: PlanReport): Fact[] {
+const NOT_APPLIED =
+  "Karpenter's CloudFormation template changes as follows, and the run applies none of it. Compare your own resources with this list, and remove none that is in use.";
+
+export function factsOfFinish({ stackChanges, templateChanges = [], finish }: PlanReport): Fact[] {
   return present([
     ['Stack', stackChanges?.flatMap(linesOfChange).join('\n')],
+    ['Template', templateChanges.length > 0 && [NOT_APPLIED, ...templateChanges.flatMap(linesOfChange)].join('\n')],
     ['No return', finish.pointsOfNoReturn.join('\n')],
   ]);
 }

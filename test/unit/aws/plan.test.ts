@@ -2,6 +2,7 @@ import { readdirSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import semver from 'semver';
+import { factsOfFinish } from '../../../src/cli/view/plan.ts';
 import { planAws, planAwsUndo, rightsBetween, stackChangesBetween } from '../../../src/features/aws/planning/index.ts';
 import { nameOf, POLICY_SIZE_LIMIT, policySize } from '../../../src/karpenter/iam/policy.ts';
 import { policiesOf, renderProperties } from '../../../src/karpenter/iam/render.ts';
@@ -66,6 +67,17 @@ const [ATTACH, UPDATE, ATTACH_STACK, REMOVE] = [
   'AttachStackPolicies',
   'RemoveTemporaryPolicies',
 ];
+
+test.each([
+  ['another owner', (facts) => (facts.hints.managedBy = 'External')],
+  ['no stack', (facts) => delete facts.stack],
+])("with %s, the plan still shows how the templates differ outside the controller's rights", (_, change) => {
+  const { stackChanges, templateChanges } = plan(['0.37.8', '1.0.14', '1.14.1'], change);
+  const facts = factsOfFinish({ stackChanges, templateChanges, finish: { pointsOfNoReturn: [] } });
+  expect(facts).toEqual([['Template', expect.stringMatching(/PullOnly.*keeps .*SecureTransport.*Add Capacity/s)]]);
+  expect(facts[0][1]).not.toMatch(/KarpenterControllerPolicy|000000000000/);
+  expect(plan(['0.37.8', '1.0.14']).templateChanges).toBeUndefined();
+});
 
 describe('steps', () => {
   test.each([

@@ -4,7 +4,7 @@ import { actionsBeyond, neededStatements, type Installation } from '../../../kar
 import { templateForUpdate } from '../../../karpenter/iam/node-role.ts';
 import type { Statement } from '../../../karpenter/iam/policy.ts';
 import { describeUpdate, type StackChange } from '../../../karpenter/iam/stack-changes.ts';
-import { fingerprintOf, parseTemplate, type Template } from '../../../karpenter/iam/template.ts';
+import { fingerprintOf, MANAGED_POLICY, parseTemplate, type Template } from '../../../karpenter/iam/template.ts';
 import { sourceUnavailable } from '../../findings.ts';
 
 /** IAM actions. One that both sides have, on other resources or conditions, is marked as such. */
@@ -51,8 +51,17 @@ export function rightsBetween(fromTemplate: string, toTemplate: string): RightsC
   return { rightsAdded: actionsBeyond(to, from, place), rightsRemoved: actionsBeyond(from, to, place) };
 }
 
-export function stackChangesBetween(fromTemplate: string, toTemplate: string): StackChange[] {
-  const scope = { place: ANY_CLUSTER.place, parameters: { ClusterName: ANY_CLUSTER.clusterName } };
+export function stackChangesBetween(
+  fromTemplate: string,
+  toTemplate: string,
+  { place, clusterName }: Installation = ANY_CLUSTER,
+): StackChange[] {
+  const scope = { place, parameters: { ClusterName: clusterName } };
   const from = parseTemplate(fromTemplate);
   return describeUpdate(from, templateForUpdate(from, toTemplate, scope), scope);
+}
+
+/** For whoever keeps these resources outside a stack of ours. The controller's rights are shown with each hop. */
+export function templateChangesBetween(from: string, to: string, installation?: Installation): StackChange[] {
+  return stackChangesBetween(from, to, installation).filter(({ type }) => type !== MANAGED_POLICY);
 }

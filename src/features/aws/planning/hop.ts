@@ -33,6 +33,8 @@ export interface AwsPlan {
   /** Runs once the last hop is verified. */
   finishing: RegisteredStep[];
   stackChanges: StackChange[];
+  /** What differs between the two releases' templates, where the run has no stack to update. */
+  templateChanges?: StackChange[];
 }
 
 export interface Hop {

@@ -1,12 +1,12 @@
 import type { Finding } from '../../../api/finding.ts';
-import { queueOfHop } from '../../../karpenter/iam/needs.ts';
+import { queueOfHop, type Installation } from '../../../karpenter/iam/needs.ts';
 import type { RegisteredStep } from '../../catalogue.ts';
 import { attachTemporaryPolicy } from '../attach-policies.ts';
 import { checkBinding, checkReads } from '../checks/access.ts';
-import { readRelease, type ReleaseNeeds } from '../checks/templates.ts';
+import { readRelease, templateChangesBetween, type ReleaseNeeds } from '../checks/templates.ts';
 import { removeTemporaryPolicies } from '../remove-temporary-policies.ts';
 import { RoleForecast } from './role-forecast.ts';
-import { planHops, planOwnRoute } from './route.ts';
+import { planHops, planOwnRoute, type Route } from './route.ts';
 import type { AwsPlan, AwsPlanInput } from './hop.ts';
 
 export { rightsBetween, stackChangesBetween } from '../checks/templates.ts';
@@ -35,7 +35,15 @@ export function planAws(input: AwsPlanInput): AwsPlan {
     origin: input.origin && readEarlier(input.origin),
   };
   const forecast = new RoleForecast({ place, clusterName: hints.clusterName, role: role.name }, role, facts);
-  return input.managedBy === 'External' ? planHops(forecast, route) : planOwnRoute(forecast, route, facts);
+  if (input.managedBy === 'External') return withTemplateChanges(planHops(forecast, route), route, installation);
+  const plan = planOwnRoute(forecast, route, facts);
+  return facts.stack ? plan : withTemplateChanges(plan, route, installation);
+}
+
+function withTemplateChanges(plan: AwsPlan, { from, hops }: Route, installation: Installation): AwsPlan {
+  const target = hops.at(-1);
+  if (!target || !('text' in from)) return plan;
+  return { ...plan, templateChanges: templateChangesBetween(from.text, target.text, installation) };
 }
 
 /** Runs once the earlier controller is back. It leaves any policy that this controller has come to depend on. */
