@@ -92,9 +92,20 @@ async function printControllerPolicy(options: Options): Promise<void> {
     nodeRoleArns: nodeRole.map((role) => iamArn(place, `role/${role}`)),
   });
   printJson(documentOf(partOf(statements, options.part)));
-  if (options.queue === undefined) tell(`note: it is for the queue ${cluster}. For another, give --queue.`);
-  if (nodeRole.length === 0) {
+  tellOfDefaults(options, statements);
+}
+
+function tellOfDefaults({ cluster, queue, nodeRole }: Options, statements: Statement[]): void {
+  if (queue === undefined) tell(`note: it is for the queue ${cluster}. For another, give --queue.`);
+  if (nodeRole === undefined) {
     tell(`note: it launches nodes only as KarpenterNodeRole-${cluster}. For other roles, give --node-role.`);
+  }
+  const unmet = statements.filter(({ Condition }) =>
+    JSON.stringify(Condition?.StringEquals ?? {}).includes(`:${ANY}:`),
+  );
+  if (unmet.length > 0) {
+    const actions = unmet.flatMap(({ Action }) => Action ?? []).join(', ');
+    tell(`warning: without --account it does not grant ${actions}, whose condition must name the account.`);
   }
 }
 

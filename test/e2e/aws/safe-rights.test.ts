@@ -110,6 +110,12 @@ describe('iam-policy --controller', () => {
     expect(JSON.stringify(await printed('--controller', '--to=1.0', '--no-queue'))).not.toContain('sqs:');
   });
 
+  test('says which right it cannot grant to any account', async () => {
+    const warningOf = async (...flags) => (await iamPolicy('--controller', '--to=1.14', ...flags)).stderr;
+    expect(await warningOf('--cluster=demo', '--region=us-west-2')).toMatch(/--account .*arc-zonal-shift/);
+    expect(await warningOf(...HERE)).not.toContain('--account');
+  });
+
   test('gives a policy that is too long in parts that each fit', async () => {
     const flags = ['--controller', '--to=1.14', '--region=us-west-2', '--no-queue', `--cluster=${'c'.repeat(100)}`];
     const whole = await iamPolicy(...flags);
