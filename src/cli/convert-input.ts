@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
 import { readdir, readFile, realpath, stat } from 'node:fs/promises';
-import { join, normalize } from 'node:path';
+import { basename, join, normalize } from 'node:path';
 import { messageOf, Problem, Refusal } from '../api/problem.ts';
 import { decodeSource, readSource, unreadable, type SourceText } from '../clients/files.ts';
+import { MAX_FILE_MIB } from '../repository/files.ts';
+import { PROSE } from '../repository/layouts/other.ts';
 import { concernsConversion, findOldObjects } from '../repository/objects/index.ts';
 import { warn } from './input.ts';
 
@@ -98,9 +100,17 @@ async function walk(directory: string): Promise<Found[]> {
     const name = join(directory, entry.name);
     if (entry.name.startsWith('.') || entry.name === 'node_modules') continue;
     if (entry.isDirectory()) found.push(...(await walk(name)));
-    else if (SEARCHED.test(entry.name) && (await stat(name).catch(() => undefined))?.isFile()) {
-      found.push({ name, realPath: await realpath(name), named: false });
-    }
+    else if (await isSearched(name)) found.push({ name, realPath: await realpath(name), named: false });
   }
   return found;
+}
+
+/** A file of any other type, such as a program, counts only if it holds an old object. */
+async function isSearched(name: string): Promise<boolean> {
+  const stats = await stat(name).catch(() => undefined);
+  if (!stats?.isFile()) return false;
+  if (SEARCHED.test(basename(name))) return true;
+  if (PROSE.test(name) || stats.size > MAX_FILE_MIB * 2 ** 20) return false;
+  const text = await readFile(name, 'latin1').catch(() => '');
+  return !text.includes('\0') && findOldObjects(text, 'v1').length > 0;
 }

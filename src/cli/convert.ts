@@ -6,7 +6,7 @@ import { isObject, valueAt } from '../lib/json.ts';
 import { readYaml, toYaml } from '../lib/yaml/index.ts';
 import { locate } from '../repository/objects/documents.ts';
 import { convertWithTerraform, TERRAFORM } from '../repository/convert-checkout.ts';
-import { type ConvertedFiles, type Unconverted } from '../repository/objects/index.ts';
+import { SKIPPED, type ConvertedFiles, type Unconverted } from '../repository/objects/index.ts';
 import { isJson, listOf } from '../repository/objects/manifests.ts';
 import { InputFiles, type InputFile } from './convert-input.ts';
 import { addIdentityOptions, identityOf, type IdentityFlags } from './identity-options.ts';
@@ -21,6 +21,8 @@ interface Flags extends IdentityFlags {
   check?: boolean;
   values?: string;
 }
+
+const MAX_SKIPPED_SHOWN = 5;
 
 const EXAMPLES = `
 The manifests go to stdout, with their comments. Warnings go to stderr. A refusal writes nothing.
@@ -51,7 +53,7 @@ async function convert(flags: Flags, command: Command): Promise<void> {
   const classSettings = flags.values === undefined ? undefined : await readClassSettings(flags.values);
   const input = await InputFiles.read(flags.filename, !flags.inPlace && !flags.check);
   const result = await convertInput(input, flags, classSettings);
-  result.warnings.forEach(warn);
+  withFewSkipped(result.warnings).forEach(warn);
   for (const file of result.unconverted) reportUnconverted(file);
   if (flags.check) return check(result);
   if (result.texts.size === 0 && result.unconverted.some(({ file }) => input.open(file)?.named)) {
@@ -79,6 +81,13 @@ async function convertInput(input: InputFiles, flags: Flags, classSettings?: Cla
   } catch (error) {
     throw error instanceof Refusal ? new Refusal(error.message.replaceAll('\n', '\nerror: ')) : error;
   }
+}
+
+/** Hundreds of templates may name a label of Karpenter's, and would bury the warnings that matter. */
+function withFewSkipped(warnings: string[]): string[] {
+  const hidden = new Set(warnings.filter((warning) => warning.includes(SKIPPED)).slice(MAX_SKIPPED_SHOWN));
+  const rest = `more files are skipped that are not YAML, and hold no old object: ${hidden.size}.`;
+  return [...warnings.filter((warning) => !hidden.has(warning)), ...(hidden.size > 0 ? [rest] : [])];
 }
 
 function reportUnconverted({ file, line, reason, edits }: Unconverted): void {

@@ -1,14 +1,16 @@
 import { CRD_CHART } from '../karpenter/names.ts';
+import type { ValueEdit } from '../karpenter/owners/edits.ts';
 import { chartVersionOf } from '../karpenter/releases.ts';
 import { Chart } from '../karpenter/values/chart.ts';
-import { isBlank } from '../karpenter/values/tree.ts';
+import { isBlank, keyOf, sameInEffect } from '../karpenter/values/tree.ts';
 import { Refusal } from '../api/problem.ts';
 import type { InstallChange } from './change.ts';
 import { CannotEdit } from './checkout.ts';
 import { versionAt, type Pin, type Release } from './layout.ts';
 import { unmask } from './masks.ts';
 import { formatInstall, type Install, type Inventory } from './scan.ts';
-import { applyValueChange, type ValueChange } from './values.ts';
+import type { ValueSource } from './value-sources.ts';
+import { applyValueChange, mergedValues, stackOf, type ValueChange } from './values.ts';
 
 export interface Applied {
   addedCrdChart: boolean;
@@ -94,15 +96,23 @@ class InstallEditor {
   }
 
   private changeValues(release: Release, change: ValueChange, isRead: (path: readonly string[]) => boolean): void {
-    const sharedWith = ({ id }: { id: string }): string | undefined => {
-      const other = this.behind.find((one) =>
-        [...one.values, ...(one.crds?.values ?? [])].some((source) => source.id === id),
+    const sharedWith = ({ id }: ValueSource, edit?: ValueEdit): string | undefined => {
+      const other = this.behind.find(({ values, crds, version }) =>
+        [values, crds?.values ?? []].some(
+          (sources) => sources.some((source) => source.id === id) && (!edit || wouldAlter(edit, sources, version)),
+        ),
       );
       return other && formatInstall(other);
     };
     const { checkout } = this.inventory;
     this.remaining.push(...applyValueChange({ checkout, sources: release.values, sharedWith, isRead }, change));
   }
+}
+
+function wouldAlter({ path, value }: ValueEdit, sources: ValueSource[], version: string | undefined): boolean {
+  const chart = version === undefined ? undefined : new Chart(version);
+  if (!chart?.reads(keyOf(path))) return false;
+  return !sameInEffect(chart.effective(mergedValues(stackOf(sources)), keyOf(path)), value);
 }
 
 function movePin(pin: Pin, version: string): void {

@@ -5,7 +5,7 @@ import { crdChartValues, valuesForHop } from '../karpenter/hop-values.ts';
 import { orderOfHop, type HopPart } from '../karpenter/hops.ts';
 import { FIRST_PUBLISHED_CRD_CHART, hasConversionWebhook } from '../karpenter/releases.ts';
 import { routeBetween } from '../karpenter/routes.ts';
-import { Chart } from '../karpenter/values/chart.ts';
+import { Chart, EVERY_KEY } from '../karpenter/values/chart.ts';
 import { mergeValues, type ValueNote } from '../karpenter/values/index.ts';
 import { textOf, valueOf, withKey, type Values } from '../karpenter/values/tree.ts';
 import type { JsonObject } from '../lib/json.ts';
@@ -45,6 +45,9 @@ export function refuseSeveralHops(install: Install, from: string, to: string): v
 /** The change for one hop, worked out from the checkout alone. */
 export function changeForHop(install: Install, from: string, to: string): HopChange {
   const overlays = install.values.filter(({ isOverlay }) => isOverlay);
+  const unused = keysUnusedBy(from, to);
+  const isUnused = ({ path }: ValueEdit): boolean =>
+    path.some((_, end) => unused.has(path.slice(0, end + 1).join('.')));
   const [base, ...others] = [undefined, ...overlays].map((overlay) => {
     const { values: present, computed } = withoutComputedSections(mergedValues(stackOf(install.values, overlay)));
     const { values: before, written } = withoutNewKeys(present, install.version === to ? from : to, to);
@@ -55,7 +58,7 @@ export function changeForHop(install: Install, from: string, to: string): HopCha
       values,
       notes,
       computed,
-      edits: editsBetween(present, mergeValues(values, written)),
+      edits: editsBetween(present, mergeValues(values, written)).filter((edit) => !isUnused(edit)),
     };
   }) as [Translated, ...Translated[]];
   const notes = [
@@ -75,10 +78,23 @@ export function changeForHop(install: Install, from: string, to: string): HopCha
       controller: { version: to, values },
       crds: hasCrdChart ? crdChange(install, { from, to, goesFirst: order[0] === 'crds' }, base.values) : undefined,
     },
-    notes: notes.filter((note) => isWorthSaying(note, install)),
+    notes: notes
+      .filter((note) => isWorthSaying(note, install))
+      .map((note) =>
+        note.kind === 'ignored' && unused.has(note.key)
+          ? { ...note, message: `${note.key} is ignored by chart ${to}.` }
+          : note,
+      ),
     computed: [...new Set([base, ...others].flatMap((one) => one.computed))],
     order,
   };
+}
+
+/** Keys of other releases. A run drops them, but in Git their lines need no change. */
+function keysUnusedBy(...versions: string[]): Set<string> {
+  const charts = versions.map((version) => new Chart(version));
+  const isUsed = (key: string): boolean => charts.some((chart) => chart.reads(key) || chart.namesBelow(key).length > 0);
+  return new Set(EVERY_KEY.filter((key) => !isUsed(key)));
 }
 
 /** Where the pin has moved already, keys that only the new chart reads were written for it, and are to stay. */

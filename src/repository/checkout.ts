@@ -26,6 +26,7 @@ export class Checkout {
   private readonly folders: Map<string, string[]>;
   private readonly originals = new Map<string, { bytes: Buffer; text: string } | undefined>();
   private edited = new Map<string, string>();
+  private readonly results = new Map<string, unknown>();
 
   constructor(files: Files) {
     this.files = files;
@@ -54,6 +55,13 @@ export class Checkout {
   write(path: string, text: string): void {
     if (this.find('.', path) !== path) throw new CannotEdit(`${path} is not a file of this checkout`);
     this.edited.set(path, text);
+    this.results.clear();
+  }
+
+  /** Keeps the result of a search until a file changes. Each install of a fleet makes the same searches. */
+  cached<T>(key: string, search: () => T): T {
+    if (!this.results.has(key)) this.results.set(key, search());
+    return this.results.get(key) as T;
   }
 
   /** Makes all of an edit or none of it. Returns the reason why it could not be made. */
@@ -65,6 +73,7 @@ export class Checkout {
     } catch (error) {
       if (!(error instanceof CannotEdit)) throw error;
       this.edited = before;
+      this.results.clear();
       return error.message;
     }
   }

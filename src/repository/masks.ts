@@ -4,6 +4,7 @@
  */
 export type Syntax = 'go' | 'terraform';
 
+const MAX_ACTION_LENGTH = 2000;
 const SIMPLE = /^\$\{[\w.-]+\}$/;
 const MASKED_LINE = /^ *#__([0-9a-f]+)$/gm;
 const MASK = /\$\{__([0-9a-f]+)\}/g;
@@ -26,7 +27,11 @@ export function hasReference(value: unknown): value is string {
 }
 
 export function maskExpressions(text: string, syntax: Syntax): string {
-  if (syntax === 'go') return text.replace(/\{\{[^]{0,2000}?\}\}/g, masked);
+  if (syntax === 'go')
+    return text
+      .split(/(?<=\}\})/)
+      .map(withActionMasked)
+      .join('');
   let [result, cursor] = ['', 0];
   for (const { index, 0: opening } of text.matchAll(/\$\$\{|%%\{|[$%]\{/g)) {
     if (index < cursor || opening.length === 3) continue;
@@ -35,6 +40,12 @@ export function maskExpressions(text: string, syntax: Syntax): string {
     cursor = end;
   }
   return result + text.slice(cursor);
+}
+
+/** For a text in which only the last two characters may close an action. */
+function withActionMasked(text: string): string {
+  const start = text.endsWith('}}') ? text.indexOf('{{', text.length - MAX_ACTION_LENGTH) : -1;
+  return start < 0 ? text : text.slice(0, start) + masked(text.slice(start));
 }
 
 function closingBrace(text: string, from: number): number {

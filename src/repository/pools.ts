@@ -4,7 +4,7 @@ import { eraOf, hasReached } from '../karpenter/releases.ts';
 import { classSettingsOf } from '../karpenter/values/index.ts';
 import { convertInCheckout } from './convert-checkout.ts';
 import { PROSE } from './layouts/other.ts';
-import { concernsConversion, type Unconverted } from './objects/index.ts';
+import { concernsConversion, SKIPPED, type Unconverted } from './objects/index.ts';
 import { isKustomization } from './objects/kustomize.ts';
 import { oldObjectsIn, type OldObject } from './old-objects.ts';
 import { installsFor, formatInstall, type Install, type Inventory } from './scan.ts';
@@ -38,7 +38,10 @@ export async function convertPools(
   request: PoolRequest,
 ): Promise<PoolResult> {
   const { checkout } = inventory;
-  const isOurs = (file: string): boolean => installsFor(file, inventory.installs).some((one) => installs.includes(one));
+  const isOurs = (file: string): boolean =>
+    checkout.cached(`pools in ${file} serve ${installs[0].pin.place.id}`, () =>
+      installsFor(file, inventory.installs).some((one) => installs.includes(one)),
+    );
   const api = apiFor(request);
   const pending = (version: ApiVersion | undefined): OldObject[] =>
     oldObjectsIn(checkout).filter((object) => version && isOlderThan(object, version) && isOurs(object.file));
@@ -69,9 +72,7 @@ export async function convertPools(
     const order = pending(api).length < total ? [orderOfPools(api, request.to, hadAlpha)] : [];
     const drifts = result.warnings.filter((warning) => warning.includes('will be replaced'));
     return {
-      notes: result.warnings.filter(
-        (warning) => !drifts.includes(warning) && !warning.includes('this file is skipped'),
-      ),
+      notes: result.warnings.filter((warning) => !drifts.includes(warning) && !warning.includes(SKIPPED)),
       remaining: [...drifts, ...result.remaining, ...result.unconverted.map(byHand), ...order],
     };
   } catch (error) {

@@ -26,7 +26,9 @@ export function filesLike(checkout: Checkout, pattern: string): string[] {
 /** The Kubernetes objects of a kind, in the files that name Karpenter. */
 export function objectsOfKind(checkout: Checkout, kind: string): Place[] {
   const pattern = new RegExp(`kind"?:\\s*["']?${kind}\\b`);
-  return documentsMatching(checkout, pattern).filter((document) => document.at('kind').text === kind);
+  return checkout.cached(`objects of kind ${kind}`, () =>
+    documentsMatching(checkout, pattern).filter((document) => document.at('kind').text === kind),
+  );
 }
 
 export function nameOfObject(object: Place): string {
@@ -48,9 +50,19 @@ export interface Patches {
 /** What kustomizations, of kustomize or of Flux, change in an object. `peers` are the whole objects of its kind. */
 export function patchesOf(checkout: Checkout, object: Place, peers: readonly Place[]): Patches {
   const [kind, name] = [object.at('kind').text ?? '', nameOfObject(object)];
-  const namesakes = peers.filter((peer) => nameOfObject(peer) === name);
-  const isOurs = (patch: Place): boolean => nearestTo(patch.file, namesakes).some(({ id }) => id === object.id);
-  const targeted = documentsMatching(checkout, /^\s*patches(Json6902)?:/m)
+  const owners = checkout.cached(`patches of ${kind} ${name}`, () => {
+    const namesakes = peers.filter((peer) => nameOfObject(peer) === name);
+    const claims = patchesNaming(checkout, kind, name, namesakes).flatMap((patch) =>
+      nearestTo(patch.file, namesakes).map(({ id }) => ({ id, patch })),
+    );
+    return Map.groupBy(claims, ({ id }) => id);
+  });
+  const all = (owners.get(object.id) ?? []).map(({ patch }) => patch);
+  return { merged: all.filter(({ value }) => !Array.isArray(value)), operations: all.flatMap(({ items }) => items) };
+}
+
+function patchesNaming(checkout: Checkout, kind: string, name: string, whole: readonly Place[]): Place[] {
+  const targeted = documentsMatching(checkout, /^ *patches(Json6902)?:/m)
     .flatMap((document) => [document.at('patches'), document.at('patchesJson6902'), document.at('spec', 'patches')])
     .flatMap((list) => list.items)
     .flatMap((entry) => {
@@ -59,11 +71,9 @@ export function patchesOf(checkout: Checkout, object: Place, peers: readonly Pla
         (entry.at('target', 'name').text ?? nameOfObject(patch)) === name;
       return contentOf(checkout, entry).filter(isTarget);
     });
-  const inFiles = objectsOfKind(checkout, kind).filter(
-    (other) => nameOfObject(other) === name && !peers.some(({ id }) => id === other.id),
-  );
-  const all = [...new Map([...targeted, ...inFiles].map((patch) => [patch.id, patch])).values()].filter(isOurs);
-  return { merged: all.filter(({ value }) => !Array.isArray(value)), operations: all.flatMap(({ items }) => items) };
+  const ids = new Set(whole.map(({ id }) => id));
+  const inFiles = objectsOfKind(checkout, kind).filter((other) => nameOfObject(other) === name && !ids.has(other.id));
+  return [...new Map([...targeted, ...inFiles].map((patch) => [patch.id, patch])).values()];
 }
 
 function contentOf(checkout: Checkout, entry: Place): Place[] {

@@ -40,8 +40,8 @@ export function withoutComputedSections(values: Values): { values: Values; compu
 export interface ValuesTarget {
   checkout: Checkout;
   sources: readonly ValueSource[];
-  /** Names the installs that use a source too, and stay on another version. */
-  sharedWith(source: ValueSource): string | undefined;
+  /** Names an install that uses a source too, and stays on another version. With an edit: one that it would alter. */
+  sharedWith(source: ValueSource, edit?: ValueEdit): string | undefined;
   /** Whether the new chart would act on a key. */
   isRead(path: readonly string[]): boolean;
 }
@@ -116,8 +116,9 @@ class ValuesEditor {
     const computed = path.findIndex((_, end) => hasReference(valueAt(merged, path.slice(0, end + 1))));
     if (computed >= 0 && !hasReference(value))
       throw new CannotEdit(`${keyOf(path.slice(0, computed + 1))} is computed`);
-    const others = this.target.sharedWith(home);
-    if (others && valueAt(merged, path) !== undefined) throw new CannotEdit(`${others} uses those values too`);
+    const isNew = valueAt(merged, path) === undefined;
+    const others = this.target.sharedWith(home, isNew ? { path, value } : undefined);
+    if (others) throw new CannotEdit(`${others} uses those values too`);
     home.write(withPath(home.read(), path, value), []);
     if (
       editsBetween({ key: valueAt(mergedValues(stack), path) }, { key: value }).some((edit) => edit.value !== undefined)

@@ -176,6 +176,14 @@ output "inputs" { value = module.addons.inputs }
         'config/values.yaml': values(),
       },
     },
+    'an Application with valuesObject and parameters': {
+      layout: 'argocd',
+      files: {
+        'app.yaml': application(
+          `source:\n${indented(`${source}  valuesObject:\n${indented(values('none'), 4)}\n  parameters:\n    - name: settings.aws.clusterName\n      value: demo`, 2)}`,
+        ),
+      },
+    },
     'an ApplicationSet': {
       layout: 'applicationset',
       files: {

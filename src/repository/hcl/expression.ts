@@ -146,18 +146,19 @@ export class Expression {
       };
     }
     if (node.kind !== 'heredoc') return undefined;
-    const parts = (): { before: string; after: string; indent: string; text: string } => {
-      const [whole, { body }] = [file.read(), this.node as typeof node];
+    const parts = remembered((whole) => {
+      const { body } = this.node as typeof node;
       const text = mask(whole.slice(body.start, body.end), 'terraform');
       const indent = text.match(/^ *(?=[^\s#])/gm)?.reduce((a, b) => (a.length < b.length ? a : b)) ?? '';
-      return { before: whole.slice(0, body.start), after: whole.slice(body.end), indent, text };
-    };
+      const unindented = text.replace(new RegExp(`^${indent}(?= *\\S)`, 'gm'), '');
+      return { before: whole.slice(0, body.start), after: whole.slice(body.end), indent, text, unindented };
+    });
     return {
       ...identity,
       firstLine: () => place.line + 1,
-      read: () => parts().text.replace(new RegExp(`^${parts().indent}(?= *\\S)`, 'gm'), ''),
+      read: () => parts(file.read()).unindented,
       write(changed) {
-        const { before, after, indent, text } = parts();
+        const { before, after, indent, text } = parts(file.read());
         // A comment that stood left of the rest was not moved, and must not be now.
         const outdented = new Set(text.split('\n').filter((line) => !line.startsWith(indent)));
         const lines = changed.split('\n').map((line) => (line.trim() && !outdented.has(line) ? indent + line : line));

@@ -40,6 +40,8 @@ export class HclError extends Error {
 }
 
 const MAX_DEPTH = 100;
+/** The parser reports after each 100 steps. Counting them bounds its time and memory, whatever the text is. */
+const MAX_REPORTS = 10_000;
 let parser: Parser | undefined;
 
 /** Must be awaited before `parseHcl`. */
@@ -58,8 +60,13 @@ function wasmPath(from: string, name: string): string {
 }
 
 export function parseHcl(text: string): HclNode {
-  const tree = parser?.parse(text.endsWith('\n') ? text : `${text}\n`);
-  if (!tree) throw new Error('The HCL parser has not been loaded.');
+  if (!parser) throw new Error('The HCL parser has not been loaded.');
+  let reports = 0;
+  // After a parse that was cut short, the parser would go on from where it stopped.
+  parser.reset();
+  const progressCallback = (): boolean => (reports += 1) > MAX_REPORTS;
+  const tree = parser.parse(text.endsWith('\n') ? text : `${text}\n`, null, { progressCallback });
+  if (!tree) throw new HclError(1, 'it passes the limit of a million steps of the HCL parser, and has to be split');
   try {
     let fault = tree.rootNode;
     if (!fault.hasError) return { ...bodyOf(fault, 0), start: 0, end: text.length };
@@ -165,13 +172,23 @@ function unquoted(source: string): string {
   );
 }
 
+// A node never changes, since an edit parses the file again.
+const children = new WeakMap<HclNode, Map<string | number, HclNode>>();
+const values = new WeakMap<HclNode, unknown>();
+
 export function childOf(node: HclNode | undefined, step: string | number): HclNode | undefined {
-  if (node && 'entries' in node) return node.entries.findLast(({ key }) => key === step)?.node;
-  return node && 'items' in node ? node.items[Number(step)] : undefined;
+  if (!node || !('entries' in node)) return node && 'items' in node ? node.items[Number(step)] : undefined;
+  if (!children.has(node)) children.set(node, new Map(node.entries.map((entry) => [entry.key, entry.node])));
+  return children.get(node)?.get(step);
 }
 
 /** Plain data, in which all that Terraform computes is a `${reference}`. */
 export function valueOfHcl(node: HclNode, text: string): unknown {
+  if (!values.has(node)) values.set(node, toValue(node, text));
+  return values.get(node);
+}
+
+function toValue(node: HclNode, text: string): unknown {
   switch (node.kind) {
     case 'literal':
       return node.value;

@@ -122,7 +122,9 @@ export class Resolver {
       const argument = expression.at(name);
       return argument && { ...scope, expression: argument };
     });
-    const own = this.checkout.paths.filter((path) => path.endsWith('.tfvars') && this.isFor(folder, path));
+    const own = this.checkout
+      .cached('tfvars files', () => this.checkout.paths.filter((path) => path.endsWith('.tfvars')))
+      .filter((path) => this.isFor(folder, path));
     const valueIn = (path: string): Scoped | undefined => {
       const expression = this.filesNaming([path], /./, name).map((file) => new Expression(file, []).at(name))[0];
       return expression && { expression, folder };
@@ -144,14 +146,18 @@ export class Resolver {
   }
 
   callersOf(folder: string): Scoped[] {
+    return this.checkout.cached('calls of modules', () => this.calls()).filter(({ target }) => target === folder);
+  }
+
+  private calls(): (Scoped & { target: string })[] {
     return this.filesNaming(this.checkout.mentioning, /\.(tf|tofu)$|terragrunt\.hcl$/, 'source').flatMap((file) => {
       const own = posix.dirname(file.path);
       return file.blocks(/^module\.|^terraform$/).flatMap((block) => {
         const source = block.at('source')?.place.text ?? '';
         const target = /^\.\.?(\/|$)/.test(source) ? posix.join(own, source) : /^\$\{\w+\}\/+(.*)/.exec(source)?.[1];
-        if (target === undefined || posix.join(target, '.').replace(/\/$/, '') !== folder) return [];
         const expression = block.block === 'terraform' ? new Expression(file, []).at('inputs') : block;
-        return expression ? [{ expression, folder: own }] : [];
+        if (target === undefined || !expression) return [];
+        return [{ expression, folder: own, target: posix.join(target, '.').replace(/\/$/, '') }];
       });
     });
   }

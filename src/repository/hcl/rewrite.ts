@@ -1,6 +1,6 @@
 import { canonicalJson, isObject, sameJson, type JsonObject } from '../../lib/json.ts';
 import { unmask } from '../masks.ts';
-import { valueOfHcl, type HclEntry, type HclNode, type Range } from './parse.ts';
+import { childOf, valueOfHcl, type HclEntry, type HclNode, type Range } from './parse.ts';
 
 type Collection<Key extends string> = Extract<HclNode, Record<Key, unknown>>;
 
@@ -104,7 +104,7 @@ class Rewrite {
 
   private changeMap(node: Collection<'entries'>, map: JsonObject): void {
     const gone = node.entries.filter(({ key }) => map[key] === undefined);
-    const added = Object.keys(map).filter((key) => map[key] !== undefined && !node.entries.some((e) => e.key === key));
+    const added = Object.keys(map).filter((key) => map[key] !== undefined && !childOf(node, key));
     const hasOwnLines = this.startsLine(node.end - 1) && gone.every((entry) => this.linesOf(entry));
     if (gone.length + added.length > 0 && !hasOwnLines) return this.replaceMap(node, map);
     for (const entry of node.entries) {

@@ -90,6 +90,13 @@ function chartValueOf(checkout: Checkout, place: Place): Place | undefined {
   return found && found.text ? found : undefined;
 }
 
+/** From Argo CD 3.1 on, an `oci://` address names the chart itself, and `chart` is ignored. */
+function ociAddressOf(source: Place, fill: Fill): string | undefined {
+  const url = fill(source.at('repoURL').text);
+  const isRegistryOnly = /^oci:\/\/public\.ecr\.aws\/karpenter\/*$/.test(url);
+  return url.startsWith('oci://') && chartNamed(url) && !isRegistryOnly ? url : undefined;
+}
+
 /** Undefined for a source that is neither of the published charts. */
 export function describeSource(
   spec: Place,
@@ -98,8 +105,7 @@ export function describeSource(
 ): Pick<Release, 'chart' | 'releaseName' | 'namespace' | 'appliesCrds'> | undefined {
   const known = (place: Place): string | undefined =>
     /^$|\{\{/.test(fill(place.text)) ? undefined : plainText(fill(place.text));
-  const url = fill(source.at('repoURL').text);
-  const chart = chartNamed(fill(source.at('chart').text) || (url.startsWith('oci://') ? url : ''));
+  const chart = chartNamed(ociAddressOf(source, fill) ?? fill(source.at('chart').text));
   const name = source.at('helm', 'releaseName');
   return (
     chart && {
@@ -138,12 +144,11 @@ export function valuesOfSource(checkout: Checkout, source: Place, fill: Fill, ke
 /** Argo CD before 2.8 has no `valuesObject`, so the values are text unless the team uses that field. */
 export function crdSourceBeside(source: Place, { values }: NewCrdChart, fill: Fill): JsonObject {
   const { repoURL, path, targetRevision } = source.map;
-  const chart = fill(source.at('chart').text);
+  const [chart, address] = [fill(source.at('chart').text), ociAddressOf(source, fill)];
   const inline = source.at('helm', 'valuesObject').value ? { valuesObject: values } : { values: toYaml(values) };
   return {
-    ...(chart
-      ? { repoURL, chart: crdChartBeside(chart) }
-      : { repoURL: crdChartBeside(fill(source.at('repoURL').text)), path }),
+    repoURL: address ? crdChartBeside(address) : repoURL,
+    ...(chart ? { chart: crdChartBeside(chart) } : { path }),
     targetRevision,
     helm: { releaseName: CRD_CHART, ...(!isBlank(values) && inline) },
   };

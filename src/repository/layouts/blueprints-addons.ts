@@ -3,7 +3,7 @@ import { CannotEdit, type Checkout } from '../checkout.ts';
 import type { Expression } from '../hcl/expression.ts';
 import type { Layout, NewCrdChart, Release } from '../layout.ts';
 import { referenceTo } from '../masks.ts';
-import { terraformBlocks, TerraformRelease } from './terraform.ts';
+import { environmentOf, terraformBlocks, TerraformRelease } from './terraform.ts';
 
 const INPUT = 'karpenter';
 const PIN = [INPUT, 'chart_version'];
@@ -25,18 +25,23 @@ function releasesOf(checkout: Checkout, module: Expression): Release[] {
   const release = new TerraformRelease(checkout, module);
   const orDefault = (name: string): string | undefined =>
     release.origins([INPUT, name]).some(Boolean) ? release.constant(INPUT, name) : 'karpenter';
-  return release.pins(PIN).map((pin) => ({
+  const pins = release.pins(PIN).map((pin) => ({ pin, remainingWork: release.remainingWork(pin, PIN) }));
+  return pins.map(({ pin, remainingWork }) => ({
     layout: 'eks-blueprints-addons',
     chart: CONTROLLER_CHART,
     title: module.block,
     declared: module.place,
     pin,
+    environment: environmentOf(
+      pin,
+      pins.map((one) => one.pin),
+    ),
     releaseName: orDefault('name'),
     namespace: orDefault('namespace'),
     values: release.values([INPUT], pin),
     addCrdChart: (crds) => addCrdChart(release, module, crds),
-    remainingWork: () => [
-      ...release.remainingWork(pin),
+    remainingWork: (version) => [
+      ...remainingWork(version),
       `${String(module.place)}: This module writes Karpenter's IAM policy. Check that its version has the rights of the new release, and add any that it lacks with karpenter.policy_statements.`,
     ],
   }));

@@ -18,6 +18,8 @@ interface Sign {
   file: RegExp;
   line: RegExp;
   reason: string;
+  /** No layout explains it, so it counts even in a file that holds an install. */
+  isAlwaysNew?: true;
 }
 
 export const PROSE =
@@ -46,6 +48,7 @@ const SIGNS: readonly Sign[] = [
     file: /./,
     line: /\bhelm\s+(upgrade|install|template)\b(?=.{0,300}[\s/]karpenter(-crd)?[\s"'])/,
     reason: 'a script runs Helm',
+    isAlwaysNew: true,
   },
   {
     layout: 'code',
@@ -66,12 +69,22 @@ const SIGNS: readonly Sign[] = [
     reason: 'it is a template or an object that is not known',
   },
   { layout: 'other', file: /./, line: NAMED_PIN, reason: 'it pins Karpenter in a way that is not known' },
+  {
+    layout: 'other',
+    file: /./,
+    line: /githubusercontent\.com\/aws\/karpenter[\w-]*\/(refs\/tags\/)?v\d\S{0,200}(crds\/|cloudformation)/,
+    reason: "it takes Karpenter's CRDs or its IAM template from the address of one release",
+    isAlwaysNew: true,
+  },
 ];
 
 /** Looks through the files that no layout explains, so that nothing is missed in silence. */
 export function sightingsIn(checkout: Checkout, explained: ReadonlySet<string>): ReportedInstall[] {
-  const files = checkout.mentioning.filter((file) => !explained.has(file) && !PROSE.test(file));
-  const sightings = files.flatMap((file) => sightingIn(file, checkout.read(file)) ?? []);
+  const files = checkout.mentioning.filter((file) => !PROSE.test(file));
+  const sightings = files.flatMap((file) => {
+    const signs = SIGNS.filter((sign) => sign.file.test(file) && (sign.isAlwaysNew ?? !explained.has(file)));
+    return sightingIn(file, checkout.read(file), signs) ?? [];
+  });
   const seen = new Set([...explained, ...sightings.map(({ file }) => file)]);
   const copies = sightings
     .filter(({ layout }) => layout === 'vendored-chart')
@@ -94,14 +107,14 @@ function codeLines(text: string): string[] {
   return text.split('\n').map((line) => (COMMENT.test(line) ? '' : line.slice(0, 1000)));
 }
 
-function sightingIn(file: string, text: string): ReportedInstall | undefined {
+function sightingIn(file: string, text: string, signs: Sign[]): ReportedInstall | undefined {
   const lines = codeLines(text);
   const windowAt = (index: number): string =>
     lines
       .slice(index, index + 6)
       .join('\n')
       .replaceAll('\\\n', ' ');
-  for (const { layout, reason, ...sign } of SIGNS.filter((one) => one.file.test(file))) {
+  for (const { layout, reason, ...sign } of signs) {
     const isAt = (line: string, index: number): boolean => {
       const match = /karpenter|helm/i.test(line) ? sign.line.exec(windowAt(index)) : null;
       return match !== null && match.index < line.length;
@@ -119,11 +132,13 @@ function sightingIn(file: string, text: string): ReportedInstall | undefined {
 function noteMention(checkout: Checkout, file: string): void {
   const sign =
     /public\.ecr\.aws\/karpenter|charts\.karpenter\.sh|\bchart\w*["']?\s*[:=].{0,80}\bkarpenter(-crd)?["',]*\s*$|enable_karpenter\s*=\s*true/i;
-  const index = codeLines(checkout.read(file)).findIndex((line) => sign.test(line));
+  const index = codeLines(checkout.read(file)).findIndex(
+    (line, at, lines) => sign.test(line) || /^karpenter:\s+enabled:\s*true/.test(`${line} ${lines[at + 1]}`),
+  );
   if (index < 0 || checkout.unread.some((unread) => unread.file === file)) return;
   checkout.noteUnread({
     file,
     line: index + 1,
-    reason: "It names Karpenter's chart or registry, but no install was recognised in it.",
+    reason: "It names Karpenter's chart or registry, or turns Karpenter on, but no install was recognised in it.",
   });
 }

@@ -69,18 +69,20 @@ export class TerraformRelease {
     if (!chart || (isModule && this.callsOwnRelease())) return [];
     const obstacle = isModule ? 'what that module does with its inputs is not known' : this.obstacleOfChart(address);
     const argument = isModule ? block.keys.find((key) => /^(chart|helm)\w*_version$/.test(key)) : 'version';
-    return this.pins([argument ?? 'chart_version']).map((pin) => ({
+    const pins = this.pins([argument ?? 'chart_version']);
+    return pins.map((pin) => ({
       layout: isModule ? 'terraform-module' : 'terraform',
       chart,
       title: block.block.replace(/^resource\./, ''),
       declared: block.place,
       pin,
+      environment: environmentOf(pin, pins),
       releaseName: this.constant('name'),
       namespace: this.constant('namespace'),
       values: this.values([], pin),
       obstacle,
       addCrdChart: (crds) => this.addCrdChart(crds, address ?? ''),
-      remainingWork: () => this.remainingWork(pin),
+      remainingWork: this.remainingWork(pin, ['version']),
     }));
   }
 
@@ -216,17 +218,43 @@ export class TerraformRelease {
     return name;
   }
 
-  remainingWork({ place }: Pin): string[] {
+  /** `path` leads from the block to its version. */
+  remainingWork({ place }: Pin, path: readonly string[]): (version: string) => string[] {
+    const hadPrefix = place.text?.startsWith('v');
     const variable = /\/variable\.([\w-]+)\//.exec(place.id)?.[1];
-    if (!variable) return [];
-    return [
-      `${String(place)}: This is the default of variable ${variable}. If a caller, a tfvars file or a TF_VAR_ variable outside this checkout sets it, change that too.`,
+    const advice = `This is the default of variable ${variable}. If a caller, a tfvars file or a TF_VAR_ variable outside this checkout sets it, change that too.`;
+    return (version) => [
+      ...(variable ? [`${String(place)}: ${advice}`] : []),
+      ...(hadPrefix && !version.startsWith('v') ? this.otherUsesOfVersion(path) : []),
     ];
+  }
+
+  private otherUsesOfVersion(path: readonly string[]): string[] {
+    const reference = /\b(var|local)\.[\w.-]+/.exec(this.block.at(...path)?.source ?? '')?.[0];
+    if (!reference) return [];
+    const isUse = (line: string): boolean =>
+      line.split(/[^\w.-]+/).includes(reference) && !/^\s*(#|\/\/|(chart_)?version\s*=)/.test(line);
+    const advice = `This uses ${reference} too, which has lost its v, as charts do from 0.35 on. Karpenter's Git tags still have one. If this needs it, write v\${${reference}}.`;
+    return this.checkout
+      .filesIn(this.folder)
+      .filter((file) => /\.(tf|tofu)$/.test(file))
+      .flatMap((file) =>
+        this.checkout
+          .read(file)
+          .split('\n')
+          .flatMap((line, index) => (isUse(line) ? `${file}:${index + 1}: ${advice}` : [])),
+      );
   }
 
   private scoped(expression: Expression): Scoped {
     return { expression, folder: this.folder };
   }
+}
+
+/** The key or the module's name that tells a pin from the others in its file. */
+export function environmentOf({ place }: Pin, all: readonly Pin[]): string | undefined {
+  const other = all.find((pin) => pin.place.file === place.file && pin.place.id !== place.id)?.place.id.split('/');
+  return other && place.id.split('/').find((step, index) => step !== other[index] && !/^\d+$/.test(step));
 }
 
 /** A `values` argument that is not there yet. */

@@ -58,6 +58,9 @@ export interface ConvertedFiles {
   manifests: { files: string[]; objects: JsonObject[] };
 }
 
+/** In the warning about a file that does not parse, and holds no old object. */
+export const SKIPPED = 'this file is skipped';
+
 const KARPENTER = /karpenter\.(sh|k8s\.aws)|\b(Provisioner|AWSNodeTemplate|NodePool|EC2NodeClass)\b/;
 
 const OWN_OBJECT = /^apiVersion: *["']?karpenter\.|^kind: *(Provisioner|AWSNodeTemplate|EC2NodeClass)\b/m;
@@ -126,7 +129,7 @@ class FilesConversion {
     if (!(error instanceof Problem) || this.mustBeRead(file, error)) throw error;
     const { object, cause } = error.details;
     if (findOldObjects(file.text, this.options.to).length > 0) this.reasons.set(file.name, cause);
-    else if (isYaml(file.name)) this.warnings.push(`${object}: this file is skipped: ${cause}.`);
+    else if (isYaml(file.name)) this.warnings.push(`${object}: ${SKIPPED}: ${cause}.`);
     return [];
   }
 

@@ -76,7 +76,7 @@ export class Builder {
     const own = this.names.filter(isKustomization).flatMap((name) => this.kustomizationIn(name));
     for (const overlay of own) this.folders.set(overlay.folder, overlay);
     const deliveries = this.names.filter(
-      (name) => /^\s*patches\w*:/m.test(texts.get(name) ?? '') && !isKustomization(name),
+      (name) => /^ *patches\w*:/m.test(texts.get(name) ?? '') && !isKustomization(name),
     );
     this.overlays = [
       ...own,

@@ -19,7 +19,7 @@ export function unmasked(text: string): string {
 
 /** YAML reads a line with a directive as the continuation of the value above it, unless that is a block of text. */
 export function hasDirectives(document: InputDocument): boolean {
-  if (!/^\s*(\{\{|%\{)/m.test(document.text)) return false;
+  if (!/^[ \t]*(\{\{|%\{)/m.test(document.text)) return false;
   return entriesOf(document).some(({ value, style }) => style === 'plain' && /\s(\{\{|%\{)/.test(String(value)));
 }
 

@@ -112,6 +112,7 @@ describeWith(findInstaller(), 'micromamba, to install OpenTofu and helmfile')('e
     );
     const releaseOf = ({ chart, targetRevision, helm }, namespace: string) => ({
       ...{ chart, namespace, version: targetRevision, name: helm.releaseName, skipCrds: helm.skipCrds ?? false },
+      set: helm.parameters ?? [],
       values: [
         ...(helm.valueFiles ?? []).map((file) => readFileSync(file.replace('$git', checkout), 'utf8')),
         helm.valuesObject ? stringify(helm.valuesObject) : (helm.values ?? ''),
@@ -198,6 +199,19 @@ describeWith(findInstaller(), 'micromamba, to install OpenTofu and helmfile')('e
     expect(crds.map(({ spec }) => spec.conversion.webhook.clientConfig.service)).toMatchObject([
       { name: 'karpenter', namespace: 'autoscaling', port: 8443 },
     ]);
+  });
+
+  test('a pin that is moved alone does change the settings', async () => {
+    const { layout, files } = checkouts(url)['kustomize helmCharts']!;
+    const bumped = String(files['kustomization.yaml']).replace('v0.32.10', '0.37.8');
+    const checkout = writeFiles(scratch(), {
+      ...files,
+      'kustomization.yaml': bumped,
+      // The newer chart does not render without a name under its new key.
+      'values.yaml': `${String(files['values.yaml'])}  clusterName: demo\n`,
+    });
+    const { settings } = controllerIn(objectsOf(await RENDERERS[layout](checkout)));
+    expect(settings).toMatchObject({ dnsPolicy: 'ClusterFirst', drift: 'true', queue: undefined });
   });
 
   test('Terraform keeps pools whose apiVersion changes, where a plain edit would destroy them', async () => {

@@ -70,6 +70,18 @@ test('--check fails while a file must be edited by hand, and unrelated files sto
   expect(cli(['convert', '-f', dir, '--check'])).toMatchObject({ status: 2, stdout: `${join(dir, 'apply.sh')}\n` });
 });
 
+test('--check finds an old object in a program, and counts the skipped files after the first few', () => {
+  const dir = mkdtempSync(join(root, 'd'));
+  const pool = 'apiVersion: karpenter.sh/v1beta1\nkind: NodePool\n';
+  writeFileSync(join(dir, 'pool.go'), `const pool = \`\n${pool}\`\n`);
+  writeFileSync(join(dir, 'README.md'), pool);
+  for (let index = 0; index < 8; index += 1) writeFileSync(join(dir, `${index}.yaml`), 'a: karpenter.sh/nodepool\nB\n');
+  const { status, stdout, stderr } = cli(['convert', '-f', dir, '--check']);
+  expect([status, stdout]).toEqual([2, `${join(dir, 'pool.go')}\n`]);
+  expect(stderr.match(/this file is skipped/g)).toHaveLength(5);
+  expect(stderr).toContain('hold no old object: 3.');
+});
+
 const SOURCES = `apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 spec:

@@ -15,6 +15,7 @@ import {
   writeFiles,
   type Files,
 } from '../../support/checkouts.ts';
+import { objectsOf } from '../../support/manifests.ts';
 import { scratchFolders } from '../../support/scratch.ts';
 
 const scratch = scratchFolders();
@@ -203,6 +204,50 @@ test('values that two environments share keep the old keys until both have moved
   const both = (await edit(staging.dir, '0.37.8', { path: 'production' })).files['modules/karpenter/main.tf'];
   expect(both).not.toContain('aws:');
   expect(both).toMatch(/clusterName: demo[^]*"karpenter_crd"/);
+});
+
+test('a new key that would alter an environment which stays behind is left to its owner', async () => {
+  const files = environments('v0.34.1', 'v0.34.1', heredoc('replicas: 2'));
+  const staging = await edit(files, '0.37.8', { path: 'staging' });
+  expect(staging.files['modules/karpenter/main.tf']).not.toContain('webhook');
+  expect(staging.remaining).toMatch(/set webhook.enabled to true.*production.* uses those values too/);
+});
+
+test('keys that neither release reads keep their lines', async () => {
+  const body = heredoc(
+    'settings:\n  clusterName: demo\n  aws:\n    defaultInstanceProfile: old\nwebhook:\n  enabled: false',
+  );
+  const { files, notes } = await edit({ 'main.tf': helmRelease('"1.8.3"', body) }, '1.14.1', { crdsElsewhere: true });
+  expect(files['main.tf']).toBe(helmRelease('"1.14.1"', body));
+  expect(notes).toBe('settings.aws.defaultInstanceProfile is ignored by chart 1.14.1.');
+});
+
+test.each([
+  ['v0.34.13', '0.37.8', true],
+  ['v0.33.12', '0.34.13', false],
+])('from %s to %s, another use of the pin is named if the v is lost', async (from, to, isNamed) => {
+  const locals = `locals {\n  pin = "${from}"\n  tag = "https://git.example/tree/\${local.pin}"\n}\n`;
+  const { remaining } = await edit({ 'main.tf': helmRelease('local.pin'), 'locals.tf': locals }, to);
+  expect(remaining.match(/\S+: This uses local.pin too/g)).toEqual(
+    isNamed ? ['locals.tf:3: This uses local.pin too'] : null,
+  );
+});
+
+test.each([
+  ['oci://public.ecr.aws/karpenter/karpenter', 'oci://public.ecr.aws/karpenter/karpenter-crd'],
+  ['public.ecr.aws/karpenter', 'public.ecr.aws/karpenter'],
+])("Argo CD's CRD chart beside a chart from %s comes from %s", async (repoURL, expected) => {
+  const { files } = checkouts(repoURL)['an Application with several sources and a values file'];
+  const [{ spec }] = objectsOf((await edit(files, '0.37.8')).files['app.yaml']);
+  expect(spec.sources.at(-1)).toMatchObject({ repoURL: expected, chart: 'karpenter-crd' });
+});
+
+test('pins in one map are told apart by their keys', async () => {
+  const pins =
+    'locals {\n  charts = {\n    test = { karpenter = "1.1.10" }\n    live = { karpenter = "1.0.14" }\n  }\n}\n';
+  await expect(
+    edit({ 'main.tf': pins + helmRelease('local.charts[terraform.workspace].karpenter') }, '1.2.8'),
+  ).rejects.toThrow(/main.tf:3 .* for test\n.*main.tf:4 .* for live/);
 });
 
 test("a default that is written out does not override an overlay's own value", async () => {

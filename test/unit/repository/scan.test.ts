@@ -64,6 +64,31 @@ describe.each([
   });
 });
 
+test('what stands beside an install, or only turns Karpenter on, is listed too', async () => {
+  const dir = writeFiles(scratch(), {
+    'main.tf': `${helmRelease('"1.1.10"')}locals {\n  crds = "helm install crds oci://public.ecr.aws/karpenter/karpenter-crd --version 1.1.1"\n}\n`,
+    'imports.yaml':
+      '- https://raw.githubusercontent.com/aws/karpenter-provider-aws/v1.0.9/pkg/apis/crds/karpenter.sh_nodepools.yaml\n',
+    'cluster.yaml': 'name: demo\nkarpenter:\n  enabled: true\n',
+  });
+  const { sightings, checkout } = await scan(new Checkout(filesInDirectory(dir)));
+  expect(sightings).toMatchObject([
+    { file: 'imports.yaml', version: '1.0.9' },
+    { file: 'main.tf', line: 9, version: '1.1.1' },
+  ]);
+  expect(checkout.unread).toMatchObject([{ file: 'cluster.yaml', line: 2 }]);
+});
+
+test('HCL past the limit is listed as unread, and the next file is read as it is', async () => {
+  const dir = writeFiles(scratch(), {
+    'a.tf': helmRelease('"1.0.14"', `  list = [${'1,'.repeat(500_000)}]`),
+    'b.tf': helmRelease('"1.1.10"'),
+  });
+  const { installs, checkout } = await scan(new Checkout(filesInDirectory(dir)));
+  expect(installs).toMatchObject([{ file: 'b.tf', version: '1.1.10' }]);
+  expect(checkout.unread).toEqual([{ file: 'a.tf', line: 1, reason: expect.stringContaining('limit') }]);
+});
+
 test.each([
   ['one hop', charts('0.37.8'), charts('1.0.14'), []],
   ['a stop that is skipped', charts('0.37.8'), charts('1.1.10'), ['SkipsStop']],

@@ -23,7 +23,11 @@ test('generated files are up to date', async () => {
 test('actionlint accepts the workflows', async () => {
   const bin = installPackages(PROJECT_ROOT, 'actionlint', ['actionlint', 'shellcheck']);
   const workflows = readdirSync(join(PROJECT_ROOT, '.github/workflows')).map((file) => `.github/workflows/${file}`);
-  const outcome = await run(join(bin, 'actionlint'), [`-shellcheck=${bin}/shellcheck`, ...workflows], inCheckout);
+  const outcome = await run(
+    join(bin, 'actionlint'),
+    [`-shellcheck=${bin}/shellcheck`, ...workflows, 'deploy/repository/github-actions.yaml'],
+    inCheckout,
+  );
   expect(outcome).toEqual({ code: 0, stdout: '', stderr: '' });
 });
 
