@@ -47,9 +47,7 @@ export function define(command: Command): void {
 }
 
 async function convert(flags: Flags, command: Command): Promise<void> {
-  if (flags.filename.includes('-') && (flags.inPlace || flags.values === '-')) {
-    command.error(`error: '-f -' cannot be used with ${flags.inPlace ? '--in-place' : "'--values -'"}`);
-  }
+  refuseSharedStdin(flags, command);
   const classSettings = flags.values === undefined ? undefined : await readClassSettings(flags.values);
   const input = await InputFiles.read(flags.filename, !flags.inPlace && !flags.check);
   const result = await convertInput(input, flags, classSettings);
@@ -66,6 +64,11 @@ async function convert(flags: Flags, command: Command): Promise<void> {
   });
   await replaceFiles(replacements);
   for (const name of result.texts.keys()) tell(`converted ${name}`);
+}
+
+function refuseSharedStdin({ filename, inPlace, values }: Flags, command: Command): void {
+  if (!filename.includes('-') || !(inPlace || values === '-')) return;
+  command.error(`error: '-f -' cannot be used with ${inPlace ? '--in-place' : "'--values -'"}`);
 }
 
 async function convertInput(input: InputFiles, flags: Flags, classSettings?: ClassSettings): Promise<ConvertedFiles> {

@@ -37,6 +37,11 @@ export class Checkout {
     this.folders = Map.groupBy(files.paths, (path) => posix.dirname(path));
   }
 
+  /** The files that were not even searched, such as those that are too large. */
+  get skipped(): readonly Unread[] {
+    return this.files.unread;
+  }
+
   filesIn(folder: string): readonly string[] {
     return this.folders.get(folder) ?? [];
   }

@@ -66,7 +66,8 @@ export async function editForHop(inventory: Inventory, request: HopRequest): Pro
   remaining.push(
     ...all.filter(({ kind }) => NEEDS_ACTION.includes(kind)).map(({ message }) => `In the values, ${message}`),
   );
-  const advice = from === to ? [] : hops.flatMap(({ hop }) => adviceOnHop(hop, from, to));
+  const advice =
+    from === to ? [] : [...filesNotRead(inventory), ...hops.flatMap(({ hop }) => adviceOnHop(hop, from, to))];
   return {
     installs,
     from,
@@ -142,6 +143,17 @@ function unreadValues({ values, declared }: Install, { computed }: HopChange, fr
     ),
     ...computed.map((key) => `${String(declared)}: The values under ${key} are computed, and were not read. ${remedy}`),
   ];
+}
+
+function filesNotRead({ checkout }: Inventory): string[] {
+  const { skipped } = checkout;
+  const named =
+    skipped
+      .slice(0, 3)
+      .map(({ file }) => file)
+      .join(', ') + (skipped.length > 3 ? ' and others' : '');
+  const advice = 'If they hold pools or values of this install, change those by hand. `scan` gives the reasons.';
+  return skipped.length > 0 ? [`These were not read: ${named}. ${advice}`] : [];
 }
 
 function adoption({ layout, namespace = '<its namespace>' }: Install): string {

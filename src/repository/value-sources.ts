@@ -22,6 +22,8 @@ export interface ValueSource {
   write(values: Values, moves: readonly Move[]): void;
 }
 
+export const FILE_NOT_READ = 'a values file that is too large or not in this checkout, or whose name is computed';
+
 export function unreadableValues(place: Place, description: string): ValueSource {
   return {
     id: `${place.id} ${description}`,
@@ -66,7 +68,7 @@ export function valuesInText(checkout: Checkout, text: Text, from: Place, path: 
 export function valuesInFile(checkout: Checkout, folder: string, name: Place, syntax?: Syntax): ValueSource {
   const file = checkout.find(folder, name.text ?? '');
   if (file) return valuesInText(checkout, fileText(checkout, file, syntax), name);
-  return unreadableValues(name, 'a values file that is not in this checkout, or whose name is computed');
+  return unreadableValues(name, FILE_NOT_READ);
 }
 
 export function asOverlay(source: ValueSource): ValueSource {

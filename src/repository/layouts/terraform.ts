@@ -10,7 +10,14 @@ import { chartNamed, crdChartBeside, IN_THE_REPOSITORY, pinAt, plainText } from 
 import type { Layout, NewCrdChart, Pin, Release } from '../layout.ts';
 import { referenceTo } from '../masks.ts';
 import { fileText, type Place } from '../place.ts';
-import { unreadableValues, valuesAt, valuesInSetList, valuesInText, type ValueSource } from '../value-sources.ts';
+import {
+  FILE_NOT_READ,
+  unreadableValues,
+  valuesAt,
+  valuesInSetList,
+  valuesInText,
+  type ValueSource,
+} from '../value-sources.ts';
 
 /** `helm_release` in the syntax of either major version of the provider. Other modules are only reported. */
 export const terraform: Layout = {
@@ -184,7 +191,7 @@ export class TerraformRelease {
     const text = file
       ? fileText(this.checkout, file, expression.callee === 'file' ? 'go' : 'terraform')
       : expression.text;
-    return text ? valuesInText(this.checkout, text, place) : unreadableValues(place, 'a computed value');
+    return text ? valuesInText(this.checkout, text, place) : unreadableValues(place, descriptionOf(expression));
   }
 
   private addCrdChart(crds: NewCrdChart, address: string): void {
@@ -249,6 +256,10 @@ export class TerraformRelease {
   private scoped(expression: Expression): Scoped {
     return { expression, folder: this.folder };
   }
+}
+
+function descriptionOf({ callee = '' }: Expression): string {
+  return /^(template)?file$/.test(callee) ? FILE_NOT_READ : 'a computed value';
 }
 
 /** The key or the module's name that tells a pin from the others in its file. */

@@ -149,11 +149,7 @@ class FilesConversion {
       this.files.flatMap(({ manifests, template }) => manifests.map((one) => [one as unknown, template])),
     );
     const causes = origins.flatMap(({ index, kubeletFrom }, position) => {
-      if (
-        kubeletFrom === undefined ||
-        !JSON.stringify(valueAt(objects[position], ['spec', 'kubelet']) ?? '').includes('${')
-      )
-        return [];
+      if (kubeletFrom === undefined || !hasKubeletExpression(objects[position])) return [];
       const [pool, nodeClass] = [at(kubeletFrom), at(index)];
       const [own, other] = [templates.get(pool), templates.get(nodeClass)];
       const isSameScope =
@@ -246,6 +242,10 @@ class FilesConversion {
     texts.sort(([a], [b]) => Number(documents.changesClass(b)) - Number(documents.changesClass(a)));
     return new Map(texts.map(([{ name }, text]) => [name, text]));
   }
+}
+
+function hasKubeletExpression(nodeClass: JsonObject | undefined): boolean {
+  return JSON.stringify(valueAt(nodeClass, ['spec', 'kubelet']) ?? '').includes('${');
 }
 
 function isYaml(name: string): boolean {

@@ -313,6 +313,11 @@ test.each([
     expect(Object.values(result.files).join('')).toContain(kept);
 });
 
+test('a file that is too large to search is named', async () => {
+  const files = { 'main.tf': helmRelease('"1.0.14"'), 'pools.yaml': POOL + '# more\n'.repeat(400_000) };
+  expect((await edit(files, '1.1.10')).remaining).toContain('These were not read: pools.yaml.');
+});
+
 test('a values file behind a link that leaves the checkout is neither read nor written', async () => {
   const outside = writeFiles(scratch(), { 'values.yaml': values() });
   const dir = writeFiles(scratch(), {
