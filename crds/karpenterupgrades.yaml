@@ -62,21 +62,21 @@ spec:
                 targetVersion:
                   type: string
                   pattern: ^v?(0|[1-9][0-9]{0,3})\.(0|[1-9][0-9]{0,3})(\.(0|[1-9][0-9]{0,3}))?$
-                  description: 'The Karpenter version wanted, as a quoted string: a minor such as "1.0" (its newest good patch), or a patch.'
+                  description: The Karpenter version that you want, as a quoted string. Give a patch, or a minor such as "1.0" for its newest patch with no known fault.
                 dryRun:
                   default: false
-                  description: Plan and check, and write nothing but this status.
+                  description: Only plan and check the upgrade. Nothing is written but the status of this resource.
                   type: boolean
                 suspend:
                   default: false
-                  description: Stop before the next write. Holds and policies stay as they are.
+                  description: Pause the run before its next change. Held nodes stay held, and temporary IAM policies stay attached.
                   type: boolean
                 approvedUpTo:
-                  description: Wait before any hop beyond this version. Unset approves all.
+                  description: The run waits for approval before any hop beyond this version. When unset, every hop is approved.
                   type: string
                   pattern: ^v?(0|[1-9][0-9]{0,3})\.(0|[1-9][0-9]{0,3})(\.(0|[1-9][0-9]{0,3}))?$
                 acceptRisks:
-                  description: "Risks to accept: Code, or Code@1.0 for that hop alone."
+                  description: The risks that you accept. Write Code to accept one in every hop, or Code@1.0 for that hop only.
                   maxItems: 100
                   type: array
                   items:
@@ -84,7 +84,7 @@ spec:
                     maxLength: 80
                     pattern: ^[A-Z][A-Za-z0-9]*(@v?(0|[1-9][0-9]{0,3})\.(0|[1-9][0-9]{0,3})(\.(0|[1-9][0-9]{0,3}))?)?$
                 windows:
-                  description: A hop starts only inside one of these, and then finishes. Empty means at any time.
+                  description: A hop starts only inside one of these maintenance windows, and may finish outside it. With no windows, a hop starts at any time.
                   maxItems: 50
                   type: array
                   items:
@@ -132,14 +132,14 @@ spec:
                       pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
                     managedBy:
                       default: Auto
-                      description: Who changes the controller and its CRDs. Auto leaves to Argo CD or Flux what they own. Operator changes it all regardless. External publishes each change and waits.
+                      description: Who changes the controller and its CRDs. With Auto, whatever Argo CD or Flux owns is left to them. With Operator, the operator changes it all. With External, it publishes each change and waits.
                       type: string
                       enum:
                         - Auto
                         - Operator
                         - External
                     values:
-                      description: Helm values, merged over the translated ones at the target. Whoever reads the resource reads these.
+                      description: Helm values, merged over the translated ones at the target. Anyone who can read the resource can read these, so put no secret here.
                       type: object
                       x-kubernetes-preserve-unknown-fields: true
                 aws:
@@ -168,13 +168,13 @@ spec:
                       pattern: ^[A-Za-z][-0-9A-Za-z]*$
                     managedBy:
                       default: Operator
-                      description: External only checks the rights of the role, and publishes what is missing.
+                      description: Who changes IAM and the stack. With External, the operator only checks the rights of the role, and publishes what is missing.
                       type: string
                       enum:
                         - Operator
                         - External
                 verify:
-                  description: How each hop is proved.
+                  description: How each hop is verified.
                   type: object
                   properties:
                     provisioning:
@@ -271,7 +271,7 @@ spec:
                       type: boolean
                     replace:
                       default: None
-                      description: Expiring replaces the nodes that 1.0 would expire, before that hop. All replaces all, after the last.
+                      description: Expiring replaces the nodes that 1.0 would expire, before that hop. All replaces every node after the last hop.
                       type: string
                       enum:
                         - None
@@ -286,7 +286,7 @@ spec:
                           message: must be a number from 1 up, or a percentage from 1% to 100%
               required:
                 - targetVersion
-              description: The version wanted, and how to get there.
+              description: The version that you want, and how to get there.
             status:
               type: object
               properties:
@@ -295,7 +295,7 @@ spec:
                   description: The generation last acted on; -1 until first seen.
                   type: integer
                 phase:
-                  description: For display. Programs should read the conditions.
+                  description: A summary for people to read. Programs should read the conditions.
                   type: string
                   enum:
                     - Pending
@@ -402,7 +402,7 @@ spec:
                           - Done
                           - Failed
                           - Undone
-                        description: How far it is.
+                        description: The state of the step.
                       message:
                         description: Its progress, what it waits for, or why it failed.
                         type: string
@@ -429,7 +429,7 @@ spec:
                       description: Who must make the change.
                     summary:
                       type: string
-                      description: The change, in a line.
+                      description: A one-line summary of the change.
                     id:
                       description: Names the change among those of the run.
                       type: string
@@ -469,7 +469,7 @@ spec:
                       description: Who must make the change.
                     summary:
                       type: string
-                      description: The change, in a line.
+                      description: A one-line summary of the change.
                     id:
                       description: Names the change among those of the run.
                       type: string
@@ -583,7 +583,7 @@ spec:
                         format: date-time
                         description: When status last changed.
                       observedGeneration:
-                        description: The generation that this was judged on.
+                        description: The generation of the resource that this condition is about.
                         type: integer
                     required:
                       - type
@@ -594,6 +594,6 @@ spec:
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
-              description: How far the run is.
+              description: The progress of the run.
               default:
                 observedGeneration: -1

@@ -53,9 +53,13 @@ export function customResourceDefinition(): Schema {
       apiVersion: { type: 'string' },
       kind: { type: 'string' },
       metadata: { type: 'object' },
-      spec: { ...openApiOf(specSchema), description: 'The version wanted, and how to get there.' },
+      spec: { ...openApiOf(specSchema), description: 'The version that you want, and how to get there.' },
       // Without this default, kstatus would call a resource that nobody has seen yet Current.
-      status: { ...openApiOf(statusSchema), description: 'How far the run is.', default: { observedGeneration: -1 } },
+      status: {
+        ...openApiOf(statusSchema),
+        description: 'The progress of the run.',
+        default: { observedGeneration: -1 },
+      },
     },
   };
   return {

@@ -44,12 +44,14 @@ const karpenterSchema = z.strictObject({
     .enum(['Auto', 'Operator', 'External'])
     .default('Auto')
     .describe(
-      'Who changes the controller and its CRDs. Auto leaves to Argo CD or Flux what they own. Operator changes it all regardless. External publishes each change and waits.',
+      'Who changes the controller and its CRDs. With Auto, whatever Argo CD or Flux owns is left to them. With Operator, the operator changes it all. With External, it publishes each change and waits.',
     ),
   values: z
     .record(z.string(), z.unknown())
     .default({})
-    .describe('Helm values, merged over the translated ones at the target. Whoever reads the resource reads these.'),
+    .describe(
+      'Helm values, merged over the translated ones at the target. Anyone who can read the resource can read these, so put no secret here.',
+    ),
 });
 
 const awsSchema = z.strictObject({
@@ -80,7 +82,9 @@ const awsSchema = z.strictObject({
   managedBy: z
     .enum(['Operator', 'External'])
     .default('Operator')
-    .describe('External only checks the rights of the role, and publishes what is missing.'),
+    .describe(
+      'Who changes IAM and the stack. With External, the operator only checks the rights of the role, and publishes what is missing.',
+    ),
 });
 
 const quantities = z.strictObject(
@@ -140,7 +144,9 @@ const nodesSchema = z.strictObject({
   replace: z
     .enum(['None', 'Expiring', 'All'])
     .default('None')
-    .describe('Expiring replaces the nodes that 1.0 would expire, before that hop. All replaces all, after the last.'),
+    .describe(
+      'Expiring replaces the nodes that 1.0 would expire, before that hop. All replaces every node after the last hop.',
+    ),
   maxUnavailable: z
     .union([z.int().min(1), z.string().regex(/^([1-9][0-9]?|100)%$/)])
     .default('10%')
@@ -149,11 +155,19 @@ const nodesSchema = z.strictObject({
 
 export const specSchema = z.strictObject({
   targetVersion: version.describe(
-    'The Karpenter version wanted, as a quoted string: a minor such as "1.0" (its newest good patch), or a patch.',
+    'The Karpenter version that you want, as a quoted string. Give a patch, or a minor such as "1.0" for its newest patch with no known fault.',
   ),
-  dryRun: z.boolean().default(false).describe('Plan and check, and write nothing but this status.'),
-  suspend: z.boolean().default(false).describe('Stop before the next write. Holds and policies stay as they are.'),
-  approvedUpTo: version.optional().describe('Wait before any hop beyond this version. Unset approves all.'),
+  dryRun: z
+    .boolean()
+    .default(false)
+    .describe('Only plan and check the upgrade. Nothing is written but the status of this resource.'),
+  suspend: z
+    .boolean()
+    .default(false)
+    .describe('Pause the run before its next change. Held nodes stay held, and temporary IAM policies stay attached.'),
+  approvedUpTo: version
+    .optional()
+    .describe('The run waits for approval before any hop beyond this version. When unset, every hop is approved.'),
   acceptRisks: z
     .array(
       z
@@ -163,19 +177,21 @@ export const specSchema = z.strictObject({
     )
     .max(100)
     .default([])
-    .describe('Risks to accept: Code, or Code@1.0 for that hop alone.'),
+    .describe('The risks that you accept. Write Code to accept one in every hop, or Code@1.0 for that hop only.'),
   windows: z
     .array(windowSchema)
     .max(50)
     .default([])
-    .describe('A hop starts only inside one of these, and then finishes. Empty means at any time.'),
+    .describe(
+      'A hop starts only inside one of these maintenance windows, and may finish outside it. With no windows, a hop starts at any time.',
+    ),
   onFailure: z
     .enum(['Rollback', 'Hold'])
     .default('Rollback')
     .describe('Rollback undoes the failed hop where that is possible. Hold stops, with the nodes held.'),
   karpenter: karpenterSchema.prefault({}).describe("Karpenter's install."),
   aws: awsSchema.prefault({}).describe("Karpenter's IAM role and CloudFormation stack."),
-  verify: verifySchema.prefault({}).describe('How each hop is proved.'),
+  verify: verifySchema.prefault({}).describe('How each hop is verified.'),
   nodes: nodesSchema.prefault({}).describe('How nodes are protected and replaced.'),
 });
 

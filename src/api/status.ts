@@ -39,7 +39,7 @@ const conditionSchema = z.object({
   reason: z.string().min(1).max(1024).describe('Why, as one word.'),
   message: z.string().max(32768).describe('Why, for people.'),
   lastTransitionTime: time.describe('When status last changed.'),
-  observedGeneration: z.int().optional().describe('The generation that this was judged on.'),
+  observedGeneration: z.int().optional().describe('The generation of the resource that this condition is about.'),
 });
 
 export const stepStatusSchema = z.object({
@@ -47,7 +47,7 @@ export const stepStatusSchema = z.object({
   hop: z.string().describe('The version whose hop it belongs to.'),
   description: z.string().describe('What it does.'),
   reversible: z.boolean().describe('False for a point of no return.'),
-  state: z.enum(['Pending', 'Running', 'Waiting', 'Done', 'Failed', 'Undone']).describe('How far it is.'),
+  state: z.enum(['Pending', 'Running', 'Waiting', 'Done', 'Failed', 'Undone']).describe('The state of the step.'),
   message: z.string().optional().describe('Its progress, what it waits for, or why it failed.'),
   startedAt: time.optional().describe('When it started.'),
   finishedAt: time.optional().describe('When it ended.'),
@@ -65,7 +65,7 @@ export const historyEntrySchema = z.object({
 
 const publishedChangeSchema = z.object({
   owner: z.string().describe('Who must make the change.'),
-  summary: z.string().describe('The change, in a line.'),
+  summary: z.string().describe('A one-line summary of the change.'),
   id: z.string().optional().describe('Names the change among those of the run.'),
   state: z
     .enum(CHANGE_STATES)
@@ -84,7 +84,7 @@ const publishedChangeSchema = z.object({
 
 export const statusSchema = z.object({
   observedGeneration: z.int().default(-1).describe('The generation last acted on; -1 until first seen.'),
-  phase: z.enum(PHASES).optional().describe('For display. Programs should read the conditions.'),
+  phase: z.enum(PHASES).optional().describe('A summary for people to read. Programs should read the conditions.'),
   message: z.string().optional().describe('One line on what is happening, or what to do.'),
   runId: z.string().optional().describe('The id of the run. Its holds, probes, policies and Secrets carry it.'),
   fromVersion: z.string().optional().describe('The version that the run started from.'),

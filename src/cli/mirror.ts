@@ -21,7 +21,7 @@ interface MirrorOptions {
 }
 
 const EXAMPLES = `
-The images that the charts name go to stdout, one a line. Copy them to your registry yourself.
+The images that the charts name go to stdout, one per line. Copy them to your registry yourself.
 
 Examples:
   karpenter-upgrade mirror --from 0.36.2 --to 1.14 --dir ./mirror > images.txt

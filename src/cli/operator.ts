@@ -28,11 +28,11 @@ export function define(command: Command): void {
     .option('--health-port <port>', 'serve /healthz and /readyz here; 0 picks a free port', portOf, 8081)
     .option('--metrics-port <port>', 'serve /metrics here; 0 picks a free port', portOf, 8080)
     .addOption(
-      new Option('--log-level <level>', 'the least that is logged')
+      new Option('--log-level <level>', 'the lowest level that is logged')
         .choices(['debug', 'info', 'warn', 'error'])
         .default('info'),
     )
-    .option('--no-leader-election', 'act at once, with no Lease; only for when no other operator can be running')
+    .option('--no-leader-election', 'skip leader election; use this only when no other operator can be running')
     .addHelpText('after', EXAMPLES)
     .action(() => operate(command));
 }

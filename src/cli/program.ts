@@ -12,11 +12,15 @@ export const COMMANDS: Record<string, CommandEntry> = {
     summary: 'Show what an upgrade would do, and change nothing',
     load: () => import('./plan.ts'),
   },
-  start: { group: 'Upgrade', summary: 'Plan, ask, start the upgrade and watch it', load: () => import('./start.ts') },
-  status: { group: 'Upgrade', summary: 'Show how far an upgrade is', load: () => import('./status.ts') },
+  start: {
+    group: 'Upgrade',
+    summary: 'Show the plan, ask for confirmation, then start the upgrade and watch it',
+    load: () => import('./start.ts'),
+  },
+  status: { group: 'Upgrade', summary: 'Show the progress of an upgrade', load: () => import('./status.ts') },
   approve: { group: 'Upgrade', summary: 'Approve the next hop, or accept a risk', load: () => import('./approve.ts') },
-  suspend: { group: 'Upgrade', summary: 'Stop before the next write', load: () => import('./suspend.ts') },
-  resume: { group: 'Upgrade', summary: 'Go on after suspend', load: () => import('./resume.ts') },
+  suspend: { group: 'Upgrade', summary: 'Pause an upgrade before its next change', load: () => import('./suspend.ts') },
+  resume: { group: 'Upgrade', summary: 'Continue a suspended upgrade', load: () => import('./resume.ts') },
   retry: { group: 'Upgrade', summary: 'Try again after a failure or a rollback', load: () => import('./retry.ts') },
   backup: { group: 'Upgrade', summary: 'List, export and restore backups', load: () => import('./backup.ts') },
   scan: {
@@ -27,7 +31,7 @@ export const COMMANDS: Record<string, CommandEntry> = {
   edit: { group: 'Repositories', summary: 'Edit a checkout for one hop', load: () => import('./edit.ts') },
   convert: {
     group: 'Convert files',
-    summary: 'Convert manifests of any age to v1',
+    summary: 'Convert alpha and beta manifests to v1',
     load: () => import('./convert.ts'),
   },
   'convert-values': {
@@ -47,13 +51,16 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   operator: {
     group: 'Set up',
-    summary: 'Run the controller, in a cluster or from a kubeconfig',
+    summary: 'Run the operator, in a cluster or from a kubeconfig',
     load: () => import('./operator.ts'),
   },
 };
 
 const EXAMPLES = `
-Results go to stdout, and all else to stderr. Exit 0: fine. 1: an error or bad usage. 2: blocked or refused.
+An upgrade moves through one or more releases of Karpenter. Each such move is called a hop.
+
+Results go to stdout, and messages go to stderr. The exit code is 0 on success, 1 on an error or bad usage, and 2 when
+the upgrade is blocked or the request is refused.
 
 Examples:
   karpenter-upgrade plan --to 1.14

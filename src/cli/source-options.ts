@@ -6,12 +6,12 @@ import { PUBLIC_REGISTRY, type SourceSettings } from '../clients/source/settings
 
 const OPTIONS: Record<string, string> = {
   'mirror <dir>': 'read charts and templates from this mirror, and never from the public sources',
-  'chart-registry <url>': `pull the charts from this OCI registry, in place of ${PUBLIC_REGISTRY}`,
+  'chart-registry <url>': `pull the charts from this OCI registry instead of ${PUBLIC_REGISTRY}`,
   'registry-config <file>': "a Docker-style config.json with the registry's credentials",
   'template-url <url>': "fetch templates from this copy of Karpenter's repository, or from a URL with {version} in it",
   'template-sha256 <list>': 'also trust the templates with these digests, separated by commas',
   'ca-file <file>': 'also trust these PEM certificates',
-  'cache-dir <dir>': 'keep downloads here, in place of ~/.cache/karpenter-upgrade',
+  'cache-dir <dir>': 'keep downloads here instead of in ~/.cache/karpenter-upgrade',
 };
 
 /** Each option can also be set by a variable: `--ca-file` by KARPENTER_UPGRADE_CA_FILE. */

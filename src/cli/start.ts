@@ -43,7 +43,7 @@ interface Intent {
 const DEFAULT_NAME = 'karpenter';
 
 const EXAMPLES = `
-It creates the ${KIND}, or gives the present one the new target, and watches until the run ends or needs
+It creates the ${KIND}, or gives the existing one the new target, and watches until the run ends or needs
 approval. The operator does the work, so Ctrl-C stops the watching but not the upgrade.
 
 Examples:
@@ -54,7 +54,10 @@ Examples:
 export function define(command: Command): void {
   addSpecOptions(addNameArgument(command))
     .option('-y, --yes', 'do not ask for confirmation')
-    .option('--no-plan', 'leave the checks to the operator, where this machine lacks Helm, the charts or AWS access')
+    .option(
+      '--no-plan',
+      'skip the local plan and let the operator check, if this machine lacks Helm, charts or AWS access',
+    )
     .option('--no-watch', 'return once the resource is written')
     .addOption(timeoutOption());
   addSourceOptions(addNamespaceOption(command)).addHelpText('after', EXAMPLES).action(start);

@@ -32,7 +32,7 @@ export async function abandonRun(pass: Pass, run: Run): Promise<void> {
     if (!isHalfDone(record)) await releaseCalmNodes(stepContextOf(pass, run, record.currentVersion));
   } catch (error) {
     if (!isConversionFailure(error)) throw error;
-    const message = `Conversion is broken, so there is no telling which nodes have drifted. All stay held, and any with the label ${CORDON_LABEL} stay cordoned, until the next run.`;
+    const message = `Conversion is broken, so the operator cannot tell which nodes have drifted. All stay held, and any with the label ${CORDON_LABEL} stay cordoned, until the next run.`;
     await pass.warn('NodesLeftHeld', message);
   }
   record.heldNodes = (await listHeldNodes(pass.clients.kube, record.runId)).length;

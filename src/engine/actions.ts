@@ -71,7 +71,7 @@ function underWay(action: (pass: Pass, run: Run) => Promise<Report>): Action {
 
 function suspend({ upgrade: { spec }, timer }: Pass, run: Run | undefined): Report {
   timer.reset();
-  const message = `Set spec.${spec.suspend ? 'suspend' : 'dryRun'} to false to go on.`;
+  const message = `Set spec.${spec.suspend ? 'suspend' : 'dryRun'} to false to continue.`;
   const isForThisTarget = run && (!run.record.outcome || run.record.requestedVersion === spec.targetVersion);
   const progress = isForThisTarget && !run.record.closed ? progressOfRecord(run.record) : undefined;
   return { summary: { phase: 'Suspended', reason: 'Suspended', message }, progress };

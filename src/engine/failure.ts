@@ -16,7 +16,7 @@ import { startStep } from './transitions.ts';
 
 export function asProblem(error: unknown, step: RunStep): Problem {
   if (error instanceof Problem) return error;
-  const remedy = 'This is a fault in the operator. Report it, with the log';
+  const remedy = 'This is a bug in the operator. Please report it, with the log';
   return new Problem({ code: 'InternalError', object: `Step ${step.kind}`, cause: messageOf(error), remedy });
 }
 

@@ -106,7 +106,7 @@ export function summaryOf(record: RunRecord): Summary {
 function runningSummaryOf(record: RunRecord): Summary {
   const step = currentStep(record);
   if (!step || step.state === 'Pending')
-    return { phase: 'Running', reason: 'Progressing', message: 'Checking before the next steps.' };
+    return { phase: 'Running', reason: 'Progressing', message: 'Running the checks again before the next steps.' };
   const doing = `${step.description}.${step.message ? ` ${step.message}` : ''}`;
   return isRollingBack(record)
     ? { phase: 'Running', reason: 'RollingBack', message: `Rolling back the hop to ${step.hop}: ${doing}` }

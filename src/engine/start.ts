@@ -84,8 +84,8 @@ function withPreflight(unplanned: Progress, { findings, plan, cluster }: Preflig
 function dryRunSummary(found: Preflight, spec: Spec): Summary {
   const { plan } = found;
   const message = plan?.hops.length
-    ? `A real run would take ${stepsOf(plan).length} steps, by ${plan.route.hops.join(', ')}. Set spec.dryRun to false to start.`
-    : 'The target is met, so a real run would do nothing.';
+    ? `A real run would take ${stepsOf(plan).length} steps, through ${plan.route.hops.join(', ')}. Set spec.dryRun to false to start.`
+    : 'Karpenter is at the target already, so a real run would do nothing.';
   return obstacleOf(found, spec) ?? { phase: 'Planned', reason: 'Planned', message };
 }
 

@@ -26,5 +26,5 @@ export function acceptanceFor({ code, hop }: Pick<Finding, 'code' | 'hop'>): str
 export function withAcceptanceHint(finding: Finding): Finding {
   const acceptance = acceptanceFor(finding);
   if (finding.severity !== 'Risk' || finding.remedy.includes(acceptance)) return finding;
-  return { ...finding, remedy: `${finding.remedy}\nTo go on as it is, add ${acceptance} to spec.acceptRisks.` };
+  return { ...finding, remedy: `${finding.remedy}\nTo accept this risk, add ${acceptance} to spec.acceptRisks.` };
 }

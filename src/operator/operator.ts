@@ -46,7 +46,7 @@ export async function runOperator(options: OperatorOptions): Promise<void> {
     code: 'LeaseLost',
     object: `Lease ${namespace}/karpenter-upgrade`,
     cause: 'It could not be renewed in time, or another replica took it',
-    remedy: 'The next leader goes on with the run',
+    remedy: 'The next leader continues the run',
   });
 }
 

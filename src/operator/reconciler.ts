@@ -24,7 +24,11 @@ export interface Observers {
 /** The engine is given the resource without its status. */
 type StatusPass = Pass & { upgrade: KarpenterUpgrade };
 
-const PLANNING: Summary = { phase: 'Pending', reason: 'Planning', message: 'Looking at the cluster and the route.' };
+const PLANNING: Summary = {
+  phase: 'Pending',
+  reason: 'Planning',
+  message: 'Checking the cluster and planning the route.',
+};
 const OTHER_OPERATOR_RECHECK_MS = 5000;
 
 /** Reads a resource afresh, has the next thing done for it, and tells of the result. Watch events are never trusted. */

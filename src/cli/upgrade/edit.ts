@@ -26,7 +26,7 @@ export interface Edit {
 const ATTEMPTS = 10;
 
 export function addNameArgument(command: Command): Command {
-  return command.argument('[name]', `the ${KIND}, where there are several`);
+  return command.argument('[name]', `the name of the ${KIND}, if there are several`);
 }
 
 /** The owner would revert the edit, so it is printed for the user to commit. */
@@ -35,7 +35,7 @@ export function refuseIfOwned(upgrade: LiveUpgrade, patch: JsonObject): void {
   if (!owner || isPlainHelm(owner)) return;
   printLines([printable(toYaml(patch).trimEnd())]);
   throw new Refusal(
-    `${KIND} ${upgrade.metadata.name} belongs to ${formatOwner(owner)}, so it was not changed. Merge the edit above into its manifest in Git. The run goes on as before until that commit is synced.`,
+    `${KIND} ${upgrade.metadata.name} belongs to ${formatOwner(owner)}, so it was not changed. Merge the edit above into its manifest in Git. The run continues as before until that commit is synced.`,
   );
 }
 
@@ -69,7 +69,7 @@ async function applyEdit(kube: KubeClient, upgrade: LiveUpgrade, write: Write): 
     }
     latest = (await findUpgrade(kube, name)).upgrade;
     if (latest.metadata.uid !== uid || latest.metadata.generation !== generation) {
-      throw new Refusal(`${KIND} ${name} was edited meanwhile. Look at its status, and try again if need be.`);
+      throw new Refusal(`${KIND} ${name} was edited meanwhile by someone else. Check its status, then try again.`);
     }
   }
 }

@@ -116,8 +116,14 @@ export async function watchUpgrade(clients: Clients, first: LiveUpgrade, request
 
 function refuseToWait(upgrade: KarpenterUpgrade, { isUnseen, isLate }: { isUnseen: boolean; isLate: boolean }): void {
   const object = `${KIND} ${upgrade.metadata.name}`;
-  if (isUnseen) throw new Error(`No operator has taken up ${object}. It stays, and runs as soon as one does.`);
-  if (isLate) throw new Error(`${object} is still ${phaseOf(upgrade)} after --timeout. The run itself goes on.`);
+  if (isUnseen)
+    throw new Error(
+      `No operator has picked up ${object}. The resource is saved, and the upgrade starts as soon as an operator runs.`,
+    );
+  if (isLate)
+    throw new Error(
+      `${object} is still ${phaseOf(upgrade)} after --timeout. Only the watching has stopped, not the run.`,
+    );
 }
 
 type Reading = { upgrade: LiveUpgrade; trouble?: string };

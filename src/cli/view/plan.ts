@@ -56,7 +56,7 @@ function stepText({ description, reversible }: StepStatus, number: number, style
 function noteGroupsOf(notes: NoteReport[]): [title: string, notes: NoteReport[]][] {
   const titleOfNote = ({ undone, unchecked }: NoteReport): string => {
     if (undone) return 'Changes that this hop undoes';
-    return unchecked ? 'Changes that a plan with the cluster checks for you' : 'Changes to know of';
+    return unchecked ? 'Changes that a plan with the cluster checks for you' : 'Changes to be aware of';
   };
   return [...Map.groupBy(notes, titleOfNote)].sort(([a], [b]) => a.localeCompare(b));
 }
@@ -111,7 +111,7 @@ function overviewOf({ from, route, install, owner, assumption, approvedUpTo }: P
     ['Approved', approvedUpTo && `up to ${approvedUpTo}; a later hop waits for approval`],
     ['Cluster', install && `${install.clusterName ?? 'name unknown'}, Kubernetes ${install.kubernetes}`],
     ['Install', install && `${install.namespace}/${install.releaseName}, with ${countOf(install.nodes, 'node')}`],
-    ['Owner', owner && `${owner}; each change is published for it to make`],
+    ['Owner', owner && `${owner}; the run publishes each change and waits for that owner to apply it`],
     ['Assumed', assumption],
   ]);
 }

@@ -200,7 +200,7 @@ export function progressOf(steps: readonly StepStatus[]): string {
 }
 
 export function messageOfStatus(upgrade: KarpenterUpgrade): string {
-  return isFresh(upgrade) ? (upgrade.status.message ?? '') : 'The operator has not taken up the latest edit yet.';
+  return isFresh(upgrade) ? (upgrade.status.message ?? '') : 'The operator has not picked up the latest edit yet.';
 }
 
 function factsOfStatus(upgrade: KarpenterUpgrade, now: Date): Fact[] {

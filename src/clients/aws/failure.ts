@@ -49,7 +49,7 @@ function mayPass({ said, kind, status = 0 }: Symptoms): boolean {
 function explain(symptoms: Symptoms): Omit<Problem['details'], 'object'> {
   const { action, said, kind } = symptoms;
   if (mayPass(symptoms)) {
-    const remedy = 'If this lasts, check the route to AWS and any proxy';
+    const remedy = 'If this persists, check the route to AWS and any proxy';
     return { code: 'AWSUnavailable', cause: `${action} did not go through: ${said || kind}`, remedy, transient: true };
   }
   if (NO_CREDENTIALS.test(kind)) {

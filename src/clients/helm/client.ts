@@ -92,7 +92,7 @@ export class HelmClient {
         code: 'ReleaseBusy',
         object: formatRelease(release),
         cause: `Revision ${newest.number} is ${newest.status}, and someone else made it`,
-        remedy: `Let it finish, or if its Helm is gone: helm rollback ${release.name} -n ${release.namespace}`,
+        remedy: `Let it finish. If that Helm command is no longer running, run: helm rollback ${release.name} -n ${release.namespace}`,
         transient: true,
       });
     }

@@ -46,7 +46,7 @@ const BY_STATUS: Record<number, Diagnosis> = {
   },
   403: { code: 'KubernetesForbidden', remedy: 'Grant that right, or use an identity that has it' },
   404: { code: 'ObjectMissing', remedy: 'Check that it exists, and that the context is the right one' },
-  409: { code: 'Conflict', remedy: 'It changed meanwhile; try again', transient: true },
+  409: { code: 'Conflict', remedy: 'Something else changed it at the same time. Try again', transient: true },
   410: { code: 'ListExpired', remedy: 'Try again', transient: true },
   429: { code: 'KubernetesBusy', remedy: 'Try again once the API server is less busy', transient: true },
 };
@@ -65,7 +65,7 @@ const CONVERSION: Diagnosis = {
 const UNREADABLE: Diagnosis = {
   code: 'RecordsUnreadable',
   remedy:
-    'Objects are stored in a version that their CRD no longer has. Delete nothing. karpenter-upgrade plan gives the way out',
+    'Objects are stored in a version that their CRD no longer has. Delete nothing. karpenter-upgrade plan prints the commands that repair this',
 };
 
 export function isUnreadable(error: unknown): error is KubeError & { details: { code: 'RecordsUnreadable' } } {

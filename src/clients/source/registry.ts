@@ -98,5 +98,5 @@ function explain(object: string, error: unknown): Problem {
   }
   const remedy = REMEDIES.find(([pattern]) => pattern.test(cause))?.[1];
   if (remedy) return unavailable(object, cause, remedy);
-  return unavailable(object, cause, 'Check the way to the registry and HTTPS_PROXY, or use --mirror', true);
+  return unavailable(object, cause, 'Check the network path to the registry and HTTPS_PROXY, or use --mirror', true);
 }

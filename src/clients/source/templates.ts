@@ -75,7 +75,7 @@ function explain(object: string, error: unknown): Problem {
   const cause = describe(error);
   if (isRefusal(error)) return unavailable(object, cause, 'Check the version and --template-url');
   if (/certificate/i.test(cause)) return unavailable(object, cause, "Give the server's CA with --ca-file");
-  return unavailable(object, cause, 'Check the way to the server and HTTPS_PROXY, or use --mirror', true);
+  return unavailable(object, cause, 'Check the network path to the server and HTTPS_PROXY, or use --mirror', true);
 }
 
 function describe(error: unknown): string {

@@ -47,7 +47,8 @@ export const createBetaObjects = defineStep({
     }),
     profileRoles: texts,
   }),
-  describe: () => 'Create a NodePool for each Provisioner and an EC2NodeClass for each template, and see them ready',
+  describe: () =>
+    'Create a NodePool for each Provisioner and an EC2NodeClass for each template, and wait until they are ready',
 
   async inspect(settings, context) {
     const live = await readAll(context);

@@ -27,7 +27,8 @@ export const removeTemporaryPolicies = defineStep({
   stage: 'CleanupComplete',
   args: argsSchema,
   reversible: true,
-  describe: ({ policies, role }) => `Remove ${policyNames(policies)}, once role ${role} has the same rights without`,
+  describe: ({ policies, role }) =>
+    `Remove ${policyNames(policies)}, once role ${role} has the same rights from other policies`,
 
   async inspect(args, context) {
     const session = await sessionFor(args, context);
@@ -72,7 +73,7 @@ function stillAttached(arn: string): Problem {
     code: 'PolicyStillAttached',
     object: `IAM policy ${nameOf(arn)}`,
     cause: 'IAM still counts it as attached, as it may for some seconds after a detachment',
-    remedy: 'If this lasts, see what uses it in the IAM console',
+    remedy: 'If this persists, see what uses it in the IAM console',
     transient: true,
   });
 }

@@ -41,7 +41,7 @@ function explain({ awsCode, details }: AwsFailure, role: string, arn: string): P
     return new Problem({ code: 'AttachmentLimit', object, cause, remedy });
   }
   // A policy made a moment ago may not be visible yet.
-  const remedy = 'If this lasts, check that the policy exists';
+  const remedy = 'If this persists, check that the policy exists';
   return awsCode.startsWith('NoSuchEntity') ? new Problem({ ...details, remedy, transient: true }) : undefined;
 }
 

@@ -158,17 +158,12 @@ async function detaching(update: Update): Promise<Inspection | undefined> {
 async function afterRollback(update: Update, stack: Stack, fate: Fate): Promise<Inspection> {
   const { args, session, now } = update;
   if (stack.updatedAt === fate.stackUpdatedAt && now - fate.at < STALE_READ_MS) {
-    return waiting(`The update of stack ${args.stack} has not shown yet`);
+    return waiting(`CloudFormation does not show the update of stack ${args.stack} yet`);
   }
   const detached = await unattached(session, args.role, args.detach);
   if (detached.length > 0) return toDo(() => attachAll(session, args.role, detached));
-  const cause = `the update did not take, and it is in state ${stack.status}${await firstFailure(update)}`;
-  return failed(
-    update,
-    'StackUpdateFailed',
-    cause,
-    'Karpenter has all its rights meanwhile. Fix the cause, then retry',
-  );
+  const cause = `the update did not succeed, and it is in state ${stack.status}${await firstFailure(update)}`;
+  return failed(update, 'StackUpdateFailed', cause, 'Karpenter still has all its rights. Fix the cause, then retry');
 }
 
 function noting({ notes, id, now }: Update, stack: Stack, was: Fate['was'], write: () => Promise<void>): Inspection {

@@ -36,7 +36,7 @@ export const removeLeftovers = defineStep({
   kind: 'RemoveLeftovers',
   reversible: true,
   args: z.object({ version: z.string(), objects: z.array(leftoverSchema) }),
-  describe: ({ version }) => `Delete the admission webhooks and other objects that ${version} does without`,
+  describe: ({ version }) => `Delete the admission webhooks and other objects that ${version} no longer uses`,
 
   async inspect({ objects }, { kube, install }) {
     const found = await findLeftovers(kube, objects, install.fullName);

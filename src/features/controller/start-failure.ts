@@ -118,7 +118,7 @@ async function notStarted({ kube, install }: StepContext, pod: ControllerPod): P
     object: formatRef({ kind: 'Pod', namespace, name: pod.name }),
     cause: `${what} (${pod.trouble})${detail ? `: ${detail}` : ''}`,
     remedy: isPull
-      ? 'See that the image is in that registry and that the node can reach it, or correct controller.image in the values. Then retry'
+      ? 'Check that the image is in that registry and that the node can reach it, or correct controller.image in the values. Then retry'
       : 'Create the Secret or ConfigMap that it refers to, or correct the values. Then retry',
   });
 }

@@ -34,7 +34,7 @@ export const verifyRollout = defineStep({
   provesRollout: true,
   reversible: true,
   args: z.object({ version: z.string() }),
-  describe: ({ version }) => `Wait until every pod runs ${version}, and one of them leads`,
+  describe: ({ version }) => `Wait until every pod runs ${version}, and one of them is the leader`,
 
   async inspect({ version }, context) {
     const baseline = readBaseline(context.notes);

@@ -10,7 +10,7 @@ export const proveConversion = defineStep({
   kind: 'ProveConversion',
   reversible: true,
   args: z.object({}),
-  describe: () => 'Read real objects as both v1beta1 and v1',
+  describe: () => 'Check that real objects can be read as both v1beta1 and v1',
 
   async inspect(_args, { kube }) {
     const trials = await Promise.all(

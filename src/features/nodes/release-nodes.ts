@@ -59,7 +59,7 @@ export const releaseNodes = defineStep({
   args: z.object({ drifted: z.enum(['pace', 'keep']) }),
   describe: ({ drifted }) =>
     drifted === 'pace'
-      ? 'Lift the hold; nodes that drifted go a few at a time'
+      ? 'Lift the hold from the nodes, releasing any that drifted a few at a time'
       : 'Lift the hold from nodes that have not drifted',
 
   async inspect({ drifted: policy }, context) {

@@ -28,7 +28,7 @@ export const completeClassReferences = defineStep({
   kind: 'CompleteClassReferences',
   reversible: true,
   args: z.object({}),
-  describe: () => 'See that every pool and claim names the group and kind of its class',
+  describe: () => 'Make sure that every pool and claim names the group and kind of its class',
 
   async inspect(_args, context) {
     const { kube, hop } = context;

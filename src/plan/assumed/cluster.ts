@@ -145,7 +145,7 @@ export function assumedFinishingSteps(route: Route, owner: Owner): RegisteredSte
       outline(
         removeTemporaryPolicies,
         target,
-        'Remove the temporary policies, once the role has the same rights without',
+        'Remove the temporary policies, once the role has the same rights from other policies',
       ),
   ];
   return steps.filter((step) => step !== false);

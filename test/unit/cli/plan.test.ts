@@ -89,7 +89,7 @@ test('options go over the resource', async () => {
 
 test.each([
   ['plan --from 0.36.2', 'give the target with --to'],
-  ['plan --to latest', 'Give a minor such as 1.0'],
+  ['plan --to newest', 'Give a minor such as 1.0'],
   ['plan --to 1.0 --kubernetes 1.29', 'goes with --from'],
   ['plan --to 1.0 --on-failure stop', 'Give one of Rollback, Hold'],
   ['plan --to 1.0', 'kubeconfig: None was found'],

@@ -31,7 +31,11 @@ export const stackOfAnotherCluster = findingKind(
   'Blocker',
   "The stack's ClusterName parameter is missing, or names another cluster.",
 );
-export const stackBusy = findingKind('StackBusy', 'Blocker', 'The stack is being changed. This passes by itself.');
+export const stackBusy = findingKind(
+  'StackBusy',
+  'Blocker',
+  'The stack is being changed. The run starts by itself once that change has ended.',
+);
 export const stackNotUpdatable = findingKind(
   'StackNotUpdatable',
   'Blocker',

@@ -29,7 +29,7 @@ export const queueNotChecked = findingKind(
 export const roleNeedsIam = findingKind(
   'IAMUnreachable',
   'Risk',
-  'Karpenter is set up for an isolated VPC, and the run would give its node classes a role, which needs a way to IAM.',
+  'Karpenter is set up for an isolated VPC, and the run would give its node classes a role, which needs network access to IAM.',
 );
 export const cleanupNeedsIam = findingKind(
   'IAMUnreachable',

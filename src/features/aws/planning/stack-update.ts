@@ -77,7 +77,8 @@ function tooLargeFinding({ stack, target }: StackUpdate, { arn, statements }: Te
   return stackPolicyTooLarge.found({
     hop: target.version,
     message: `With this cluster's name, ${nameOf(arn)} of ${target.version} has ${policySize(statements)} characters, and IAM takes ${POLICY_SIZE_LIMIT}. Stack ${stack.name} is left as it is, and split temporary policies grant the rights.`,
-    remedy: 'None is needed. A later run to a release whose template has several smaller policies updates the stack.',
+    remedy:
+      'No action is needed. A later run to a release whose template has several smaller policies updates the stack.',
   });
 }
 

@@ -39,7 +39,7 @@ function obstacleToOverlap(
     "set replicas: 2 and strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 1}} in Karpenter's values";
   if (!electsLeader(controller.env))
     return { cause: 'leader election is off', remedy: `Turn leader election on, and ${twoReplicas}.` };
-  const remedy = `See that two nodes can run the controller, and ${twoReplicas}.`;
+  const remedy = `Make sure that two nodes can run the controller, and ${twoReplicas}.`;
   if (controller.strategy.type === 'Recreate') return { cause: 'its strategy is Recreate', remedy };
   if (cluster.owners.controller) return { cause: 'its maxUnavailable covers all its replicas', remedy };
   if (controller.replicas > 1 || !controller.needsOwnNode || hasSpareNode(cluster)) return undefined;

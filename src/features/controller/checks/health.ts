@@ -55,7 +55,7 @@ function checkReadiness(context: PlanContext): Finding[] {
   return [
     kind.found({
       message: `Deployment ${namespace}/${fullName} has ${ready} of ${deployment.spec.replicas} replicas ready${detail}.`,
-      remedy: `Unless the upgrade is the cure, fix it first:\nkubectl describe -n ${namespace} deployment/${fullName}\nkubectl logs -n ${namespace} deployment/${fullName}`,
+      remedy: `Fix that first, unless the upgrade itself is meant to fix it:\nkubectl describe -n ${namespace} deployment/${fullName}\nkubectl logs -n ${namespace} deployment/${fullName}`,
     }),
   ];
 }

@@ -23,7 +23,7 @@ export const noSuchRelease = findingKind(
 export const unknownRelease = findingKind(
   'UnknownRelease',
   'Risk',
-  'The target or the running version is newer than the operator knows. It is taken to be like the newest known one.',
+  'The target or the running version is newer than the operator knows. It is treated like the newest known release.',
 );
 export const releaseToAvoid = findingKind('ReleaseToAvoid', 'Risk', 'The target is a patch with a known fault.');
 
@@ -107,7 +107,7 @@ export function checkWayBack({ route: { from, target, direction } }: Pick<PlanCo
     downgrade.found({
       hop: target,
       message: `${target} is lower than the running ${from}. Fields that ${target} does not know are lost from pools and classes.`,
-      remedy: 'Check that the target is meant.',
+      remedy: 'Check that you really want to downgrade.',
     }),
   ];
 }

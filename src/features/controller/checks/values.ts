@@ -21,7 +21,7 @@ export const valueDropped = findingKind(
 export const valueNeedsReview = findingKind(
   'ValueNeedsReview',
   'Warning',
-  'A Helm value is carried over as it is, but is unlikely to do what is meant.',
+  'A Helm value is carried over as it is, but is unlikely to do what you intend.',
 );
 export const imageChanged = findingKind(
   'ImageChanged',

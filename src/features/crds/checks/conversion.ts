@@ -28,7 +28,7 @@ export function checkConversion(context: PlanContext): Finding[] {
   if (converting.length === 0 && conversionFailures.length === 0) return [];
   const fixedByHop = eraOf(install.declaredVersion) === 'v1' || (isRetreat(context) && isControllerDown(context));
   if (fixedByHop) {
-    const remedy = 'Let the run go on: its next hop puts the CRDs and the controller back in step.';
+    const remedy = 'Let the run continue. Its next hop makes the CRDs and the controller match again.';
     return conversionFailures.slice(0, 1).map((failure) => conversionDown.found({ message: said(failure), remedy }));
   }
   const fault =

@@ -129,8 +129,8 @@ export function checkTerminating({ cluster }: PlanContext): Finding[] {
   return [...Map.groupBy(terminating, ({ kind }) => kind)].map(([kind, group]) => {
     const names = group.map(({ metadata }) => metadata.name);
     return objectTerminating.found({
-      message: `The deletion of ${counted(kind, names)} has begun and not ended.`,
-      remedy: `A deletion cannot be called off. Move what still uses it to a replacement and let it finish; never remove the finalizer. To see what it waits for:\nkubectl describe ${kind.toLowerCase()} ${names[0]}`,
+      message: `The deletion of ${counted(kind, names)} has begun, but has not finished.`,
+      remedy: `A deletion cannot be cancelled. Move what still uses it to a replacement and let it finish; never remove the finalizer. To see what it waits for:\nkubectl describe ${kind.toLowerCase()} ${names[0]}`,
     });
   });
 }

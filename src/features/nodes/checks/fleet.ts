@@ -47,7 +47,7 @@ export function checkStuckClaims(context: PlanContext): Finding[] {
     if (stuck.length === 0) return [];
     return claimsStuck.found({
       message: `${counted(kind, states)} made no progress for over ${PATIENCE_MINUTES} minutes.`,
-      remedy: `Clear what each waits for, often a PodDisruptionBudget or a failed launch. Never remove the finalizer: the instance would keep running.\nkubectl describe ${kind.toLowerCase()} ${stuck[0]?.name}`,
+      remedy: `Find and fix what each one is waiting for, which is often a PodDisruptionBudget or a failed launch. Never remove the finalizer: the instance would keep running.\nkubectl describe ${kind.toLowerCase()} ${stuck[0]?.name}`,
     });
   });
 }

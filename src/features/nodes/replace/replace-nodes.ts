@@ -149,7 +149,7 @@ export const replaceNodes = defineStep({
   // Expiring nodes are replaced by the release that a rollback returns to, so that way stays open.
   reversible: ({ scope }) => scope === 'Expiring',
   args: z.object({ scope: scopeSchema }),
-  describe: ({ scope }) => `Replace ${NODES_OF[scope]}: new capacity first, then cordon, evict and remove`,
+  describe: ({ scope }) => `Replace ${NODES_OF[scope]}: launch each new node first, then drain and remove the old one`,
 
   inspect: ({ scope }, context) => look(scope, context),
 });
