@@ -1,15 +1,22 @@
 import type { JsonObject } from '../lib/json.ts';
-import { argoCdApplication } from './owners/argocd.ts';
+import * as tools from './owner-types.ts';
 import type { Owner } from './owners/edits.ts';
-import { fluxHelmRelease, fluxKustomization } from './owners/flux.ts';
 import { external, plainHelm } from './owners/helm.ts';
 import { markedSchema, type OwnerType } from './owners/owner.ts';
 
 export { ownerSchema, type Owner } from './owners/edits.ts';
 export { wasWrittenBy } from './owners/owner.ts';
 
-/** The first that recognises an object owns it. Other tools drive Helm, so a new one goes before `plainHelm`. */
-export const OWNER_TYPES: OwnerType[] = [fluxHelmRelease, fluxKustomization, argoCdApplication, plainHelm, external];
+const { fluxHelmRelease, fluxKustomization, ...otherTools } = tools;
+
+/** The first that recognises an object owns it. Other tools drive Helm, so they go before `plainHelm`. */
+export const OWNER_TYPES: OwnerType[] = [
+  fluxHelmRelease,
+  fluxKustomization,
+  ...Object.values(otherTools),
+  plainHelm,
+  external,
+];
 
 export type ManagedBy = 'Auto' | 'Operator' | 'External';
 
