@@ -83,7 +83,7 @@ const CLASS_CHANGES: readonly ClassChange[] = [
     hopOn: (route) => hopBringing(route, 'publicIpLeftUnset'),
     affects: (nodeClass) => field(nodeClass, 'associatePublicIPAddress') === undefined,
     effect: 'launches on private subnets no longer set associatePublicIPAddress to false',
-    remedy: 'Only if an IAM policy or an SCP demands that field: set spec.associatePublicIPAddress: false on each.',
+    remedy: 'If an IAM policy or an SCP demands that field, set spec.associatePublicIPAddress: false on each.',
   },
   {
     hopOn: (route) => hopBringing(route, 'ownNodeConfigWins'),
@@ -122,7 +122,7 @@ const CLASS_CHANGES: readonly ClassChange[] = [
     effect:
       'manifests in v1beta1 no longer apply, and a v1 manifest that leaves out the IMDS hop limit lowers it to 1 and drifts every node',
     remedy:
-      'Convert any v1beta1 files that you keep, once Karpenter runs 1.0. Terraform takes a changed apiVersion for destroy and create, which deletes the nodes, so there remove each from the state and import it again:\nkarpenter-upgrade convert -f DIR --in-place',
+      'Convert any v1beta1 files that you keep, once Karpenter runs 1.0. If Terraform manages them, remove each from its state and import it again, because Terraform destroys an object whose apiVersion changes, and that deletes the nodes. To convert the files:\nkarpenter-upgrade convert -f DIR --in-place',
   },
 ];
 
