@@ -23,7 +23,7 @@ const PARTS = {
   plan: [/^kubectl get nodes,nodepools/, /^karpenter-upgrade plan (--to|-f)/],
   install: [/^helm install karpenter-upgrade/, /^kubectl .* create secret/, /^kubectl .* patch configmap argocd-cm/],
   recover: [
-    /^kubectl (annotate|label) nodes -l karpenter-upgrade.dev\/held-by/,
+    /^sh deploy\/lift-holds.sh/,
     /^kubectl delete .* -l karpenter-upgrade.dev\/probe/,
     /^kubectl (get|uncordon|label) .*-l karpenter-upgrade.dev\/cordoned-at/,
     /^kubectl patch kup/,
@@ -129,7 +129,26 @@ describe('in a sandbox', () => {
     const labels = { 'karpenter-upgrade.dev/cordoned-at': '1' };
     await sandbox.patch(node, { metadata: { labels }, spec: { unschedulable: true } });
 
+    const marks = { 'karpenter.sh/do-not-disrupt': 'true' };
+    const heldWith = (name: string, annotations: object) =>
+      sandbox.post('/api/v1/nodes', {
+        metadata: {
+          name,
+          labels: { 'karpenter-upgrade.dev/held-by': 'run-1' },
+          annotations: { ...marks, ...annotations },
+        },
+      });
+    await heldWith('applied', {});
+    await sandbox.apply([{ apiVersion: 'v1', kind: 'Node', metadata: { name: 'applied', annotations: marks } }]);
+    await heldWith('other-value', { 'karpenter-upgrade.dev/earlier-do-not-disrupt': 'until $friday' });
+
     await type('recover');
+    for (const [name, value] of Object.entries({ applied: 'true', 'other-value': 'until $friday' })) {
+      const { labels, annotations } = (await sandbox.get(`/api/v1/nodes/${name}`)).metadata;
+      expect(annotations['karpenter.sh/do-not-disrupt']).toBe(value);
+      expect(JSON.stringify([labels, annotations])).not.toContain('karpenter-upgrade');
+      await sandbox.remove(`/api/v1/nodes/${name}`);
+    }
     const { metadata, spec } = await sandbox.get(node);
     expect(JSON.stringify([metadata.labels, metadata.annotations])).not.toMatch(/karpenter-upgrade|do-not-disrupt/);
     expect(spec.unschedulable).toBeUndefined();
