@@ -1,17 +1,17 @@
-import { isAbsolute, join, relative, sep } from 'node:path';
+import { isAbsolute, relative, sep } from 'node:path';
 import { Option, type Command } from 'commander';
-import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import semver from 'semver';
 import { Refusal } from '../api/problem.ts';
-import { replaceFiles } from '../clients/files.ts';
 import { mayExist, NEWEST_RELEASE, resolveVersion } from '../karpenter/releases.ts';
-import { Checkout, decode, type FileChange } from '../repository/checkout.ts';
-import { editForHop, type EditResult } from '../repository/edit.ts';
+import { Checkout } from '../repository/checkout.ts';
+import { editForHop } from '../repository/edit.ts';
 import { filesInDirectory } from '../repository/files.ts';
 import type { PoolTiming } from '../repository/pools.ts';
 import { formatInstall, scan } from '../repository/scan.ts';
+import type { EditOptions } from './editing/published.ts';
+import { tellRest, writeOrPrint } from './editing/result.ts';
 import { addIdentityOptions, identityOf, type IdentityFlags } from './identity-options.ts';
-import { printable, printLines, tell } from './output.ts';
+import { tell } from './output.ts';
 
 interface Options extends IdentityFlags {
   repo: string;
@@ -24,16 +24,19 @@ interface Options extends IdentityFlags {
 }
 
 const EXAMPLES = `
-It needs no cluster, and makes no commit. It writes all files or none. What remains for you to do goes to stderr.
+Without --to, it edits for the change that the run waits for, or has left when it ended.
+It writes all files or none. What remains for you to do goes to stderr.
 
 Examples:
+  karpenter-upgrade edit
   karpenter-upgrade edit --to 1.0 --diff
   karpenter-upgrade edit --repo ../infrastructure --path clusters/staging --to latest`;
 
 export function define(command: Command): void {
   const pools = new Option('--pools <when>', 'when to convert pools; due is when the new release lacks their API');
   command
-    .option('--to <version>', 'the release to edit for, one hop away')
+    .argument('[name]', 'the KarpenterUpgrade, if there are several')
+    .option('--to <version>', 'edit for this release, one hop away, and read no cluster')
     .option('--repo <dir>', 'the checkout', '.')
     .option('--path <path>', 'of several installs, the one in this folder or file, or at this FILE:LINE')
     .option('--diff', 'print the change, and write nothing')
@@ -43,25 +46,36 @@ export function define(command: Command): void {
   addIdentityOptions(command).addHelpText('after', EXAMPLES).action(run);
 }
 
-async function run(options: Options, command: Command): Promise<void> {
-  if (options.to === undefined) {
-    command.error('error: give the release to edit for with --to. `edit` does not read the change from a cluster.');
+async function run(name: string | undefined, options: Options, command: Command): Promise<void> {
+  const path = options.path && (isAbsolute(options.path) ? relative(options.repo, options.path) : options.path);
+  const chosen = {
+    path: path?.replaceAll(sep, '/'),
+    crdsElsewhere: options.crdsElsewhere,
+    identity: identityOf(options),
+  };
+  if (options.to !== undefined) {
+    if (name !== undefined) command.error('error: --to reads no cluster, so it takes no name');
+    return editOneHop(options.to, options, chosen);
   }
-  const [to, from] = [releaseOf(options.to), options.from && releaseOf(options.from)];
+  if (options.from !== undefined || command.getOptionValueSource('pools') === 'cli')
+    command.error('error: --from and --pools need --to. Without it, the run says what to change.');
+  // The clients take longer to load than an edit with --to takes to run.
+  const { editFromCluster } = await import('./editing/from-cluster.ts');
+  return editFromCluster(command, { name, ...options, edit: chosen });
+}
+
+async function editOneHop(wanted: string, options: Options, chosen: EditOptions): Promise<void> {
+  const [to, from] = [releaseOf(wanted), options.from && releaseOf(options.from)];
   if (from && from !== options.from?.replace(/^v/, '')) {
     throw new Error(`--from needs the exact release that runs now, such as ${from}.`);
   }
   const checkout = new Checkout(filesInDirectory(options.repo));
-  const path = options.path && (isAbsolute(options.path) ? relative(options.repo, options.path) : options.path);
-  const request = { ...options, to, from, path: path?.replaceAll(sep, '/'), identity: identityOf(options) };
-  const result = await editForHop(await scan(checkout), request);
+  const result = await editForHop(await scan(checkout), { ...chosen, to, from, pools: options.pools });
   const changes = checkout.changes();
-  if (options.diff) process.stdout.write(changes.map(diffOf).join(''));
-  else {
-    await replaceFiles(changes.map(({ path: file, after }) => ({ path: join(options.repo, file), bytes: after })));
-    printLines(changes.map((change) => printable(`edited ${change.path}`)));
-  }
-  report(result, to, changes.length > 0);
+  await writeOrPrint(changes, options);
+  const names = result.installs.map(formatInstall).join(' and ');
+  tell(changes.length > 0 ? `${names}: ${result.from} → ${to}` : `${names} is at ${to}. Nothing needs to change.`);
+  tellRest(result);
 }
 
 function releaseOf(wanted: string): string {
@@ -72,26 +86,4 @@ function releaseOf(wanted: string): string {
     tell(`warning: ${version} is newer than this program knows. It is taken to be like ${NEWEST_RELEASE}.`);
   }
   return version;
-}
-
-/** Piped, it is exact enough for `git apply`. */
-function diffOf({ path, before, after }: FileChange): string {
-  const options = { context: 3, headerOptions: FILE_HEADERS_ONLY };
-  const patch = createTwoFilesPatch(
-    `a/${path}`,
-    `b/${path}`,
-    decode(before),
-    decode(after),
-    undefined,
-    undefined,
-    options,
-  );
-  return process.stdout.isTTY ? printable(patch.replaceAll('\r\n', '\n')) : patch;
-}
-
-function report({ installs, from, notes, remaining }: EditResult, to: string, hasChanged: boolean): void {
-  const names = installs.map(formatInstall).join(' and ');
-  tell(hasChanged ? `${names}: ${from} → ${to}` : `${names} is at ${to}. Nothing needs to change.`);
-  for (const note of notes) tell(`note: ${note}`);
-  if (remaining.length > 0) tell(`\nLeft for you:\n${remaining.map((work) => `- ${work}`).join('\n')}`);
 }

@@ -28,7 +28,11 @@ export const COMMANDS: Record<string, CommandEntry> = {
     summary: 'Find Karpenter in a checkout, or check a change to it',
     load: () => import('./scan.ts'),
   },
-  edit: { group: 'Repositories', summary: 'Edit a checkout for one hop', load: () => import('./edit.ts') },
+  edit: {
+    group: 'Repositories',
+    summary: 'Edit a checkout for the change that a run waits for, or for one hop',
+    load: () => import('./edit.ts'),
+  },
   convert: {
     group: 'Convert files',
     summary: 'Convert alpha and beta manifests to v1',

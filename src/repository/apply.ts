@@ -29,6 +29,7 @@ export function applyChange(inventory: Inventory, install: Install, { controller
   if (crds && install.crds) editor.moveCrds(install.crds, crds.version, crds.values);
   const addedCrdChart =
     crds?.ifMissing !== undefined && !install.crds && editor.addCrdChart(crds.version, crds.ifMissing);
+  editor.finish();
   return { addedCrdChart, remaining: editor.remaining };
 }
 
@@ -38,6 +39,8 @@ class InstallEditor {
   private readonly install: Install;
   /** The other installs that are not at the new version, and must go on working. */
   private readonly behind: Install[];
+  /** Set once a pin has moved, or one was added. */
+  private movedTo: string | undefined;
 
   constructor(inventory: Inventory, install: Install, behind: Install[]) {
     this.inventory = inventory;
@@ -53,9 +56,9 @@ class InstallEditor {
         `${formatInstall(install)} was not edited, because ${reason}. Set its version to ${chartVersionOf(version)} by hand.`,
       );
     }
+    if (install.version !== version) this.movedTo = version;
     const chart = new Chart(version);
     this.changeValues(install, values, (path) => path.some((_, end) => chart.reads(path.slice(0, end + 1).join('.'))));
-    if (install.version !== version) this.remaining.push(...(install.remainingWork?.(chartVersionOf(version)) ?? []));
   }
 
   moveCrds(crds: Release, version: string, values: ValueChange): void {
@@ -65,6 +68,7 @@ class InstallEditor {
       const obstacle = crds.obstacle ?? (other && `${formatInstall(other)} uses that version too`);
       if (obstacle) throw new CannotEdit(obstacle);
       movePin(crds.pin, version);
+      this.movedTo = version;
     });
     if (reason !== undefined) {
       this.remaining.push(
@@ -86,6 +90,7 @@ class InstallEditor {
       if (other) throw new CannotEdit(`${formatInstall(other)} would get it too, at its older version`);
       const work = install.addCrdChart({ version: chartVersionOf(version), values, goesFirst });
       if (work) this.remaining.push(work);
+      this.movedTo = version;
     });
     if (reason === undefined) return true;
     const withValues = isBlank(values) ? '' : `, with the values ${unmask(JSON.stringify(values))}`;
@@ -93,6 +98,12 @@ class InstallEditor {
       `${String(install.declared)}: Deploy the chart ${CRD_CHART} ${chartVersionOf(version)} to this cluster${withValues}, and have the controller's release skip its CRDs. It was not added, because ${reason}.`,
     );
     return false;
+  }
+
+  finish(): void {
+    if (this.movedTo === undefined) return;
+    this.install.updateLock?.();
+    this.remaining.push(...(this.install.remainingWork?.(chartVersionOf(this.movedTo)) ?? []));
   }
 
   private changeValues(release: Release, change: ValueChange, isRead: (path: readonly string[]) => boolean): void {

@@ -120,7 +120,7 @@ function installsAt(installs: Install[], path: string | undefined): Install[] {
     : installs.filter((install) => [install.declared, ...install.values].some(({ file }) => isUnder(file, path)));
 }
 
-function isUnder(file: string, path: string): boolean {
+export function isUnder(file: string, path: string): boolean {
   const folder = posix.join(path, '.').replace(/\/$/, '');
   return folder === '.' || `${file}/`.startsWith(`${folder}/`);
 }

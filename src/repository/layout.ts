@@ -52,6 +52,8 @@ export interface Release {
   files?: string[];
   /** Declares the CRD chart beside it, and has this one leave the CRDs alone. It may return work that remains. */
   addCrdChart(chart: NewCrdChart): string | void;
+  /** Brings a lock file in line with the pins, where that needs no registry. */
+  updateLock?(): void;
   /** What a person must still do in this layout once the pin is at that chart version. */
   remainingWork?(version: string): string[];
 }

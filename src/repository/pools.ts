@@ -2,7 +2,7 @@ import { Refusal } from '../api/problem.ts';
 import type { ConvertOptions } from '../karpenter/conversion/index.ts';
 import { eraOf, hasReached } from '../karpenter/releases.ts';
 import { classSettingsOf } from '../karpenter/values/index.ts';
-import { convertInCheckout } from './convert-checkout.ts';
+import { convertInCheckout, type CheckoutConversion } from './convert-checkout.ts';
 import { PROSE } from './layouts/other.ts';
 import { concernsConversion, SKIPPED, type Unconverted } from './objects/index.ts';
 import { isKustomization } from './objects/kustomize.ts';
@@ -18,6 +18,8 @@ export interface PoolRequest {
   to: string;
   pools: PoolTiming;
   identity?: Pick<ConvertOptions, 'role' | 'instanceProfile' | 'profileRoles'>;
+  /** Set when a run has asked for the pools, and so keeps the order itself. */
+  asked?: { isOurs: (file: string) => boolean } & Pick<ConvertOptions, 'poolsToRepoint'>;
 }
 
 export interface PoolResult {
@@ -34,14 +36,11 @@ const WAY_OUT = 'No file was changed. Correct that, or pass --pools never and co
 /** Converts the pools and classes that belong to these installs, in the checkout's memory. */
 export async function convertPools(
   inventory: Inventory,
-  installs: [Install, ...Install[]],
+  installs: Install[],
   request: PoolRequest,
 ): Promise<PoolResult> {
   const { checkout } = inventory;
-  const isOurs = (file: string): boolean =>
-    checkout.cached(`pools in ${file} serve ${installs[0].pin.place.id}`, () =>
-      installsFor(file, inventory.installs).some((one) => installs.includes(one)),
-    );
+  const isOurs = request.asked?.isOurs ?? holdsPoolsOf(inventory, installs);
   const api = apiFor(request);
   const pending = (version: ApiVersion | undefined): OldObject[] =>
     oldObjectsIn(checkout).filter((object) => version && isOlderThan(object, version) && isOurs(object.file));
@@ -56,30 +55,48 @@ export async function convertPools(
   const total = pending(api).length;
   const hadAlpha = pending('v1beta1').length > 0;
   try {
-    const classSettings = hadAlpha ? classSettingsOf(mergedValues(stackOf(installs[0].values))) : undefined;
+    const classSettings = hadAlpha ? classSettingsOfFirst(installs) : undefined;
     // A kustomization or a patch need not name Karpenter.
     const candidates = new Set([...checkout.mentioning, ...checkout.paths.filter(isKustomization)]);
     const files = [...candidates].filter(
       (name) => !PROSE.test(name) && isOurs(name) && concernsConversion({ name, text: checkout.read(name) }),
     );
-    const identityRemedy = 'Pass --role NAME or --instance-profile NAME.';
-    const result = await convertInCheckout(checkout, files, {
-      to: api,
-      ...request.identity,
-      identityRemedy,
-      classSettings,
-    });
-    const order = pending(api).length < total ? [orderOfPools(api, request.to, hadAlpha)] : [];
-    const drifts = result.warnings.filter((warning) => warning.includes('will be replaced'));
-    return {
-      notes: result.warnings.filter((warning) => !drifts.includes(warning) && !warning.includes(SKIPPED)),
-      remaining: [...drifts, ...result.remaining, ...result.unconverted.map(byHand), ...order],
-    };
+    const result = await convertInCheckout(checkout, files, { ...optionsOf(request), to: api, classSettings });
+    return resultOf(result, request, pending(api).length < total ? [orderOfPools(api, request.to, hadAlpha)] : []);
   } catch (error) {
-    throw error instanceof Refusal
-      ? new Refusal(`The pools could not be converted.\n${error.message}\n${WAY_OUT}`)
-      : error;
+    throw withWayOut(error, request);
   }
+}
+
+export function holdsPoolsOf({ checkout, installs: all }: Inventory, installs: Install[]): (file: string) => boolean {
+  return (file) =>
+    checkout.cached(`pools in ${file} serve ${installs[0]?.pin.place.id}`, () =>
+      installsFor(file, all).some((one) => installs.includes(one)),
+    );
+}
+
+function classSettingsOfFirst([install]: Install[]): ConvertOptions['classSettings'] {
+  return install && classSettingsOf(mergedValues(stackOf(install.values)));
+}
+
+function optionsOf({ identity, asked }: PoolRequest): Omit<ConvertOptions, 'to'> {
+  const identityRemedy = 'Pass --role NAME or --instance-profile NAME.';
+  return { ...identity, identityRemedy, poolsToRepoint: asked?.poolsToRepoint };
+}
+
+/** A run that asks for the pools has had any drift accepted. */
+function resultOf(result: CheckoutConversion, { asked }: PoolRequest, order: string[]): PoolResult {
+  const drifts = result.warnings.filter((warning) => !asked && warning.includes('will be replaced'));
+  return {
+    notes: result.warnings.filter((warning) => !drifts.includes(warning) && !warning.includes(SKIPPED)),
+    remaining: [...drifts, ...result.remaining, ...result.unconverted.map(byHand), ...(asked ? [] : order)],
+  };
+}
+
+function withWayOut(error: unknown, { asked }: PoolRequest): unknown {
+  if (!(error instanceof Refusal)) return error;
+  const wayOut = asked ? 'No file was changed. Correct that, or commit what `status --changes` prints.' : WAY_OUT;
+  return new Refusal(`The pools could not be converted.\n${error.message}\n${wayOut}`);
 }
 
 function byHand({ file, line, reason, edits }: Unconverted): string {

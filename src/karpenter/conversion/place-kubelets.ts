@@ -24,6 +24,7 @@ export function placeKubelets(drafts: Draft[], inputs: JsonObject[], options: Co
     const users = (poolsOf.get(draft) ?? []).map((pool) => ({
       name: nameOf(pool.object),
       kubelet: pool.kubelet,
+      nodes: options.poolsToRepoint?.includes(nameOf(pool.object)) === false ? 1 : 0,
       pool,
     }));
     if (draft.refused || users.every(({ kubelet }) => !kubelet)) return [draft];

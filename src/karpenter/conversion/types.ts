@@ -14,6 +14,8 @@ export interface ConvertOptions {
   classSettings?: ClassSettings;
   /** Instance profiles of alpha objects that are to be swapped for their role. */
   profileRoles?: Record<string, string>;
+  /** Where a class must be split, these pools get the copies. A run decides that by their nodes. */
+  poolsToRepoint?: readonly string[];
   /** The file of the input at an index. Of several classes with one name, a pool means the nearest. */
   fileOf?: (index: number) => string;
   /** `file:line` of a field of the input at an index, to start messages with. */

@@ -30,6 +30,8 @@ export interface ConvertedObject {
   after: JsonObject;
 }
 
+export const FORGET_COMMENT = '# The apiVersion has changed, and the object must not be destroyed.';
+
 const MANIFEST = /^resource\.(kubernetes|kubectl)_manifest\./;
 
 export async function terraformObjects(checkout: Checkout, files: readonly string[]): Promise<TerraformObject[]> {
@@ -146,11 +148,7 @@ function reimport(checkout: Checkout, resource: Expression, object: JsonObject):
     .callersOf(folder)
     .some(({ expression }) => expression.block.startsWith('module.'));
   const removed = `removed {\n  from = ${type}.${name}\n\n  lifecycle {\n    destroy = false\n  }\n}`;
-  const blocks = [
-    relabelled(source, fresh),
-    `# The apiVersion has changed, and the object must not be destroyed.\n${removed}`,
-    ...(isChild ? [] : [imported]),
-  ];
+  const blocks = [relabelled(source, fresh), `${FORGET_COMMENT}\n${removed}`, ...(isChild ? [] : [imported])];
   const renamed = (text: string): string =>
     text.replace(new RegExp(`(?<![\\w.-]|from\\s{0,9}=\\s{0,9})${type}\\.${name}(?![\\w-])`, 'g'), `${type}.${fresh}`);
   file.write(file.read().slice(0, node.start) + blocks.join('\n\n') + file.read().slice(node.end));

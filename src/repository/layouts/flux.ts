@@ -164,9 +164,14 @@ function addCrdChart(checkout: Checkout, release: Place, repository: Place | und
       values: isBlank(crds.values) ? undefined : crds.values,
     },
   });
+  skipCrds(spec);
+  if (crds.goesFirst) spec.at('dependsOn').append({ name });
+}
+
+/** An upgrade skips them unless it is told otherwise. */
+export function skipCrds(spec: Place): void {
   spec.at('install', 'crds').set('Skip');
   if (spec.at('upgrade', 'crds').text) spec.at('upgrade', 'crds').set('Skip');
-  if (crds.goesFirst) spec.at('dependsOn').append({ name });
 }
 
 function crdSource(checkout: Checkout, spec: Place, repository: Place | undefined): JsonObject {

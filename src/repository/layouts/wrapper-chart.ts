@@ -1,12 +1,14 @@
 import { posix } from 'node:path';
 import { CRD_CHART } from '../../karpenter/names.ts';
 import { isBlank } from '../../karpenter/values/tree.ts';
+import { updateLock } from '../chart-lock.ts';
 import { CannotEdit, type Checkout } from '../checkout.ts';
 import { chartNamed, IN_THE_REPOSITORY, pinAt, type Layout, type NewCrdChart, type Release } from '../layout.ts';
 import { documentsMatching, fileText, readableDocuments, type Place } from '../place.ts';
 import { objectsOfKind } from '../related-files.ts';
 import { asOverlay, valuesAt, valuesInText, type ValueSource } from '../value-sources.ts';
 import { sourcesOf, unfilled, valuesOfSource } from './argocd.ts';
+import { skipCrds } from './flux.ts';
 
 /** A chart of the team's own that has Karpenter's as a dependency. */
 export const wrapperChart: Layout = {
@@ -25,6 +27,7 @@ function releaseOf(checkout: Checkout, wrapper: Place, entry: Place): Release | 
   const lock = checkout.find('.', wrapper.file.replace(/yaml$/, 'lock'));
   const copies = checkout.filesIn(posix.join(folder, 'charts')).filter((file) => /\/karpenter[^/]*\.tgz$/.test(file));
   const stale = [lock ?? [], copies].flat();
+  const updated = new Set<string>();
   return {
     layout: 'wrapper-chart',
     chart,
@@ -36,11 +39,14 @@ function releaseOf(checkout: Checkout, wrapper: Place, entry: Place): Release | 
     appliesCrds: argoSourcesOf(checkout, folder).some((source) => source.at('helm', 'skipCrds').value !== true),
     files: stale,
     addCrdChart: (crds) => addCrdChart(checkout, wrapper, entry, crds),
+    updateLock: () => void (lock && updateLock(checkout, wrapper, lock) && updated.add(lock)),
     remainingWork: (version) =>
-      stale.map(
-        (file) =>
-          `${file}: It must have ${version} too, and only the registry can give that. In ${folder}, run: helm dependency update`,
-      ),
+      stale
+        .filter((file) => !updated.has(file))
+        .map(
+          (file) =>
+            `${file}: It must have ${version} too, and only the registry can give that. In ${folder}, run: helm dependency update`,
+        ),
   };
 }
 
@@ -64,9 +70,7 @@ function valuesOf(checkout: Checkout, folder: string, key: string): ValueSource[
     });
   const deployed = [
     ...argoSourcesOf(checkout, folder).flatMap((source) => valuesOfSource(checkout, source, unfilled, [key])),
-    ...objectsOfKind(checkout, 'HelmRelease')
-      .filter((release) => isFolder(release.at('spec', 'chart', 'spec', 'chart'), folder))
-      .map((release) => valuesAt(release.at('spec', 'values', key))),
+    ...fluxReleasesOf(checkout, folder).map((release) => valuesAt(release.at('spec', 'values', key))),
   ];
   const overlays = [...beside.flatMap(inFile), ...deployed].filter(
     ({ form, file }) => form !== 'absent' && file !== main,
@@ -78,7 +82,13 @@ function isFolder({ text }: Place, folder: string): boolean {
   return text !== undefined && posix.join(text, '.').replace(/\/$/, '') === folder;
 }
 
-function argoSourcesOf(checkout: Checkout, folder: string): Place[] {
+export function fluxReleasesOf(checkout: Checkout, folder: string): Place[] {
+  return objectsOfKind(checkout, 'HelmRelease').filter((one) =>
+    isFolder(one.at('spec', 'chart', 'spec', 'chart'), folder),
+  );
+}
+
+export function argoSourcesOf(checkout: Checkout, folder: string): Place[] {
   const specs = [
     ...objectsOfKind(checkout, 'Application').map((application) => application.at('spec')),
     ...objectsOfKind(checkout, 'ApplicationSet').map((set) => set.at('spec', 'template', 'spec')),
@@ -86,12 +96,24 @@ function argoSourcesOf(checkout: Checkout, folder: string): Place[] {
   return specs.flatMap(sourcesOf).filter((source) => isFolder(source.at('path'), folder));
 }
 
-function addCrdChart(checkout: Checkout, wrapper: Place, entry: Place, { version, values }: NewCrdChart): string {
+function addCrdChart(
+  checkout: Checkout,
+  wrapper: Place,
+  entry: Place,
+  { version, values }: NewCrdChart,
+): string | undefined {
   const { repository, condition, tags } = entry.map;
   wrapper.at('dependencies').append({ name: CRD_CHART, version, repository, condition, tags });
-  const skip = `${String(entry)}: Whatever deploys this chart must now leave out the crds/ folder of Karpenter's: skipCrds in Argo CD, crds: Skip in Flux, --skip-crds with Helm.`;
+  const folder = posix.dirname(wrapper.file);
+  const [sources, releases] = [argoSourcesOf(checkout, folder), fluxReleasesOf(checkout, folder)];
+  for (const source of sources) source.at('helm', 'skipCrds').set(true);
+  for (const release of releases) skipCrds(release.at('spec'));
+  const skip =
+    sources.length + releases.length > 0
+      ? undefined
+      : `${String(entry)}: Whatever deploys this chart must now leave out the crds/ folder of Karpenter's: skipCrds in Argo CD, crds: Skip in Flux, --skip-crds with Helm.`;
   if (isBlank(values)) return skip;
-  const file = checkout.find(posix.dirname(wrapper.file), 'values.yaml');
+  const file = checkout.find(folder, 'values.yaml');
   const [document] = file ? readableDocuments(checkout, fileText(checkout, file)) : [];
   if (!document) throw new CannotEdit('the chart has no values.yaml that can be read');
   document.at(CRD_CHART).set(values);

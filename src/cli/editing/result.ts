@@ -1,0 +1,38 @@
+import { join } from 'node:path';
+import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
+import { replaceFiles } from '../../clients/files.ts';
+import { decode, type FileChange } from '../../repository/checkout.ts';
+import { printable, printLines, tell } from '../output.ts';
+
+export async function writeOrPrint(
+  changes: FileChange[],
+  { repo, diff }: { repo: string; diff?: boolean },
+): Promise<void> {
+  if (diff) return void process.stdout.write(changes.map(diffOf).join(''));
+  await writeChanges(repo, changes);
+  printLines(changes.map((change) => printable(`edited ${change.path}`)));
+}
+
+export function writeChanges(directory: string, changes: FileChange[]): Promise<void> {
+  return replaceFiles(changes.map(({ path, after }) => ({ path: join(directory, path), bytes: after })));
+}
+
+/** Piped, it is exact enough for `git apply`. */
+function diffOf({ path, before, after }: FileChange): string {
+  const options = { context: 3, headerOptions: FILE_HEADERS_ONLY };
+  const patch = createTwoFilesPatch(
+    `a/${path}`,
+    `b/${path}`,
+    decode(before),
+    decode(after),
+    undefined,
+    undefined,
+    options,
+  );
+  return process.stdout.isTTY ? printable(patch.replaceAll('\r\n', '\n')) : patch;
+}
+
+export function tellRest({ notes, remaining }: { notes: string[]; remaining: string[] }): void {
+  for (const note of notes) tell(`note: ${note}`);
+  if (remaining.length > 0) tell(`\nLeft for you:\n${remaining.map((work) => `- ${work}`).join('\n')}`);
+}

@@ -1,0 +1,52 @@
+// The blocks that move Terraform's state during an upgrade, and their removal after it.
+import { posix } from 'node:path';
+import type { ChartEdit } from '../../karpenter/owners/edits.ts';
+import type { Checkout } from '../checkout.ts';
+import { TERRAFORM } from '../convert-checkout.ts';
+import { openHcl } from '../hcl/expression.ts';
+import { FORGET_COMMENT } from '../hcl/objects.ts';
+import { loadHclParser } from '../hcl/parse.ts';
+import { Resolver } from '../hcl/resolve.ts';
+import type { Release } from '../layout.ts';
+
+const IMPORT_COMMENT = '# The upgrade has installed this release already.';
+
+/** For a `helm_release` that was just added, and whose release exists. Returns what a person must do instead. */
+export function importRelease(checkout: Checkout, { declared, title }: Release, { release }: ChartEdit): string[] {
+  const id = `${release.namespace}/${release.name}`;
+  const isRepeated = ['count', 'for_each'].some((key) => declared.at(key).value !== undefined);
+  const isChild = new Resolver(checkout)
+    .callersOf(posix.dirname(declared.file))
+    .some(({ expression }) => expression.block.startsWith('module.'));
+  if (isRepeated || isChild) {
+    return [
+      `${String(declared)}: The release of ${title} exists already. Import it in the root module before you apply, with the id ${id}.`,
+    ];
+  }
+  const block = `${IMPORT_COMMENT}\nimport {\n  to = ${title}\n  id = ${JSON.stringify(id)}\n}\n`;
+  openHcl(checkout, declared.file)?.appendBlock(block);
+  return [];
+}
+
+/** Only the blocks that `edit` wrote, which their comments mark. Returns whether there were any. */
+export async function removeStateBlocks(checkout: Checkout, isOurs: (file: string) => boolean): Promise<boolean> {
+  const isMarked = (text: string): boolean => text.includes(FORGET_COMMENT) || text.includes(IMPORT_COMMENT);
+  const paths = checkout.paths.filter((path) => TERRAFORM.test(path) && isMarked(checkout.read(path)) && isOurs(path));
+  if (paths.length > 0) await loadHclParser();
+  for (const file of paths.flatMap((path) => openHcl(checkout, path) ?? [])) {
+    const text = file.read();
+    const nodes = file.blocks(/^(removed|import)$/).map(({ node }) => node);
+    let [kept, cursor] = ['', 0];
+    for (const { start, end } of nodes.toSorted((a, b) => a.start - b.start)) {
+      const before = text.slice(cursor, start).trimEnd();
+      const comment = [FORGET_COMMENT, IMPORT_COMMENT].find((one) => before.endsWith(one));
+      // The import of a pool follows the block that forgets it.
+      const isItsImport = cursor > 0 && before === '' && /^import[^]*karpenter\./.test(text.slice(start, end));
+      if (comment === undefined && !isItsImport) continue;
+      kept += before.slice(0, before.length - (comment ?? '').length).trimEnd();
+      cursor = end;
+    }
+    file.write(kept + text.slice(cursor));
+  }
+  return paths.length > 0;
+}
