@@ -7,6 +7,7 @@ import { commitOf, git, gitList } from './git.ts';
 export const MAX_FILE_MIB = 2;
 const MAX_BYTES = MAX_FILE_MIB * 2 ** 20;
 const TOO_LARGE = `It is larger than the limit of ${MAX_FILE_MIB} MiB.`;
+const HAS_NUL = 'It holds a NUL character, so it is not text.';
 /** Downloaded copies of other people's code, which a folder without a .gitignore may hold. */
 const DOWNLOADED = /(^|\/)(\.git|\.terraform|\.terragrunt-cache|node_modules)(\/|$)/;
 /** Without the first letter, which is in either case. */
@@ -48,16 +49,20 @@ export function filesInDirectory(directory: string): Files {
   const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
   for (const path of paths) {
     try {
-      const bytes = readInto(buffer, `${root}/${path}`);
-      if (isBinary(bytes)) continue;
-      if (bytes.length > MAX_BYTES) files.unread.push({ file: path, reason: TOO_LARGE });
-      else if (mentions(bytes) || /karpenter/i.test(path)) files.mentioning.push(path);
+      record(files, path, readInto(buffer, `${root}/${path}`));
     } catch (error) {
       const reason = reasonOf(error, () => resolve(path));
       if (reason) files.unread.push({ file: path.replace(/\/$/, ''), reason });
     }
   }
   return files;
+}
+
+function record({ unread, mentioning }: Files, path: string, bytes: Buffer): void {
+  if (isBinary(bytes)) {
+    if (/\.(tf|ya?ml)$/.test(path) && mentions(bytes)) unread.push({ file: path, reason: HAS_NUL });
+  } else if (bytes.length > MAX_BYTES) unread.push({ file: path, reason: TOO_LARGE });
+  else if (mentions(bytes) || /karpenter/i.test(path)) mentioning.push(path);
 }
 
 export function filesInCommit(directory: string, ref: string): Files {

@@ -75,7 +75,11 @@ export function pinAt(place: Place): Pin {
 
 /** Undefined for a range, and where there is no pin. */
 export function versionAt({ place }: Pin): string | undefined {
-  const text = place.text?.trim().replace(/^=?\s*v?/, '');
+  return exactVersion(place.text);
+}
+
+export function exactVersion(written: string | undefined): string | undefined {
+  const text = written?.trim().replace(/^=?\s*v?/, '');
   return text !== undefined && /^\d+\.\d+\.\d+$/.test(text) && semver.valid(text) ? text : undefined;
 }
 

@@ -1,5 +1,5 @@
 import { isObject, sameJson, valueAt, type JsonObject } from '../lib/json.ts';
-import { lineOf, readYaml, rewriteYaml, toYaml, withValue, YamlError } from '../lib/yaml/index.ts';
+import { entriesOf, lineOf, readYaml, rewriteYaml, toYaml, withValue, YamlError } from '../lib/yaml/index.ts';
 import type { Move, YamlDocument, YamlPath } from '../lib/yaml/index.ts';
 import { CannotEdit, type Checkout } from './checkout.ts';
 import { mask, unmask, type Syntax } from './masks.ts';
@@ -21,6 +21,8 @@ export interface Tree {
   read(): unknown;
   write(value: unknown, moves: readonly Move[]): void;
   lineOf(path: YamlPath): number;
+  /** Earlier entries with the same path, as in the branches of a template's condition. Only the last is read. */
+  hiddenAt?(path: YamlPath): { line: number; value: unknown }[];
 }
 
 /** Where a value is written, or would be. It is found by its path on each use, so other edits do not unsettle it. */
@@ -123,6 +125,10 @@ export function documentsIn(text: Text): Place[] {
       source: () => document().text,
       read: () => document().value,
       lineOf: (path) => lineOf(document(), path),
+      hiddenAt: (path) =>
+        (document().warnings.length > 0 ? entriesOf(document()) : [])
+          .filter((entry) => sameJson(entry.path, path))
+          .slice(0, -1),
       write(value, moves) {
         try {
           text.write(rewriteYaml(text.read(), value, { document: index, moves }));

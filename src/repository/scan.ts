@@ -2,7 +2,7 @@ import { CONTROLLER_CHART } from '../karpenter/names.ts';
 import { minorOf, rowOf, OLDEST_RELEASE } from '../karpenter/releases.ts';
 import semver from 'semver';
 import { best, closeness, type Checkout } from './checkout.ts';
-import { versionAt, type Layout, type Release } from './layout.ts';
+import { exactVersion, versionAt, type Layout, type Release } from './layout.ts';
 import { applicationSet } from './layouts/application-set.ts';
 import { argoCd } from './layouts/argocd.ts';
 import { blueprintsAddons } from './layouts/blueprints-addons.ts';
@@ -86,9 +86,16 @@ export async function scan(checkout: Checkout): Promise<Inventory> {
   return {
     checkout,
     installs: installs.toSorted((a, b) => a.file.localeCompare(b.file) || a.line - b.line),
-    sightings: sightingsIn(checkout, new Set(releases.flatMap(filesOf))),
+    sightings: [...releases.flatMap(hiddenPins), ...sightingsIn(checkout, new Set(releases.flatMap(filesOf)))],
     oldObjects: oldObjectsIn(checkout),
   };
+}
+
+function hiddenPins({ layout, chart, pin: { place } }: Release): ReportedInstall[] {
+  return (place.tree.hiddenAt?.(place.path) ?? []).map(({ line, value }) => ({
+    ...{ layout, file: place.file, line, version: exactVersion(String(value)) },
+    reason: `line ${place.line} pins ${chart} under the same key, and only the last such line is edited`,
+  }));
 }
 
 /** Copies of the CRDs, their published addresses, and modules that are named after them. */

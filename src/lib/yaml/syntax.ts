@@ -70,6 +70,8 @@ export function tooDeep(line: number): YamlError {
 export function eventsOf(text: string, firstLine: number): Event[] {
   // `[${ZONES}]` is YAML only once it is filled in, so the parser sees a word of the same length.
   let source = text.replace(VARIABLE, (variable) => '$'.repeat(variable.length));
+  // Helm and kubectl take a tab before a bracket for a space, and the parser takes it for indentation.
+  source = source.replace(/(?<=[:-]) *\t[ \t]*(?=[[{])/g, (gap) => ' '.repeat(gap.length));
   const padded: number[] = [];
   let firstPadded: number | undefined;
   for (;;) {

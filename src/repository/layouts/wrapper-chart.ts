@@ -34,7 +34,7 @@ function releaseOf(checkout: Checkout, wrapper: Place, entry: Place): Release | 
     title: `dependency ${key} of chart ${wrapper.at('name').text ?? folder}`,
     declared: entry,
     pin: pinAt(entry.at('version')),
-    values: valuesOf(checkout, folder, key),
+    values: valuesOf(checkout, entry, key),
     obstacle: repository === '' || repository.startsWith('file:') ? IN_THE_REPOSITORY : undefined,
     appliesCrds: argoSourcesOf(checkout, folder).some((source) => source.at('helm', 'skipCrds').value !== true),
     files: stale,
@@ -51,11 +51,9 @@ function releaseOf(checkout: Checkout, wrapper: Place, entry: Place): Release | 
 }
 
 /** The chart's values.yaml, and over it each file beside it and each Application or HelmRelease that deploys it. */
-function valuesOf(checkout: Checkout, folder: string, key: string): ValueSource[] {
-  const inFile = (file: string): ValueSource[] =>
-    readableDocuments(checkout, fileText(checkout, file))
-      .slice(0, 1)
-      .map((document) => valuesInText(checkout, fileText(checkout, file), document, [key]));
+function valuesOf(checkout: Checkout, entry: Place, key: string): ValueSource[] {
+  const folder = posix.dirname(entry.file);
+  const inFile = (file: string): ValueSource[] => [valuesInText(checkout, fileText(checkout, file), entry, [key])];
   const main = checkout.find(folder, 'values.yaml');
   const beside = checkout.paths
     .filter((file) => folder === '.' || file.startsWith(`${folder}/`))

@@ -23,8 +23,14 @@ const OLD_VERSIONS = {
   v1beta1: /karpenter\.(?:sh\/v1alpha5|k8s\.aws\/v1alpha1)(?![\w-])/,
   v1: /karpenter\.(?:sh\/v1(?:alpha5|beta1)|k8s\.aws\/v1(?:alpha1|beta1))(?![\w-])/,
 };
-const KIND = /\bkind\\?["']?\s*[:=]\s*\\?["']?(\w+)/;
-const KINDS = ['Provisioner', 'AWSNodeTemplate', 'NodePool', 'EC2NodeClass'];
+const KIND = /\bkind\\?["']?\s*[:=]\s*\\?["']?([\w${]+\.?)/;
+/** Each old API has one kind that people write. */
+const KINDS: Record<string, string> = {
+  'karpenter.sh/v1alpha5': 'Provisioner',
+  'karpenter.k8s.aws/v1alpha1': 'AWSNodeTemplate',
+  'karpenter.sh/v1beta1': 'NodePool',
+  'karpenter.k8s.aws/v1beta1': 'EC2NodeClass',
+};
 const REFERENCE = /\b(nodeClassRef|providerRef|ownerReferences)\b/;
 const NEAR = 6;
 
@@ -43,9 +49,11 @@ export function findOldObjects(text: string, to: Version): OldObject[] {
     const depth = line.search(/[^\s-]/);
     const parent = above.find((other) => other.trim() && other.search(/[^\s-]/) < depth) ?? '';
     const kinds = [line, lines[index + 1], above[0], ...lines.slice(index + 2, index + NEAR), ...above];
-    const kind = kinds.map((other) => KIND.exec(other ?? '')?.[1]).find(Boolean) ?? '';
+    const written = kinds.map((other) => KIND.exec(other ?? '')?.[1]).find(Boolean) ?? '';
+    const isComputed = /[${.]/.test(written);
+    const kind = isComputed ? (KINDS[apiVersion] as string) : written;
     const isReference = REFERENCE.test(parent) || REFERENCE.test(line.slice(0, line.indexOf(apiVersion)));
-    return KINDS.includes(kind) && !isReference ? { line: index + 1, apiVersion, kind } : [];
+    return Object.values(KINDS).includes(kind) && !isReference ? { line: index + 1, apiVersion, kind } : [];
   });
 }
 

@@ -313,6 +313,18 @@ test.each([
     expect(Object.values(result.files).join('')).toContain(kept);
 });
 
+test('a tab before a list is read as Helm reads it, and stays', async () => {
+  const { files } = LAYOUTS['a wrapper chart'];
+  const zones = 'zones:\t["a", "b:\t[c]"]\n';
+  const result = await edit({ ...files, 'values.yaml': zones + files['values.yaml'] }, '0.37.8');
+  expect(result.files['values.yaml']).toBe(zones + (await edit(files, '0.37.8')).files['values.yaml']);
+});
+
+test("a wrapper chart's values that do not parse are named", async () => {
+  const { remaining } = await edit({ ...LAYOUTS['a wrapper chart'].files, 'values.yaml': 'karpenter: [' }, '0.37.8');
+  expect(remaining).toContain('Some values come from text in values.yaml');
+});
+
 test('a file that is too large to search is named', async () => {
   const files = { 'main.tf': helmRelease('"1.0.14"'), 'pools.yaml': POOL + '# more\n'.repeat(400_000) };
   expect((await edit(files, '1.1.10')).remaining).toContain('These were not read: pools.yaml.');

@@ -51,6 +51,7 @@ describe.each([
       'stray.yaml': '# For Karpenter\nsettings:\n  clusterName: demo\n',
       'large.yaml': 'a: b\n'.repeat(500_000),
       'README.md': POOL,
+      'nul.yaml': `${POOL}\0`,
     });
     const { status, stdout } = cli('scan', '--repo', dir, '-o', 'json');
     const { installs, oldObjects, unread } = JSON.parse(stdout);
@@ -60,7 +61,7 @@ describe.each([
       { layout: 'script', version: '1.0.9', file: 'up.sh', line: 2, editable: false },
     ]);
     expect(oldObjects).toMatchObject([{ file: 'pools/pool.tftpl', line: 2 }]);
-    expect(unread.map(({ file }) => file).sort()).toEqual(['broken.tf', 'large.yaml', 'stray.yaml']);
+    expect(unread.map(({ file }) => file).sort()).toEqual(['broken.tf', 'large.yaml', 'nul.yaml', 'stray.yaml']);
   });
 });
 
@@ -77,6 +78,34 @@ test('what stands beside an install, or only turns Karpenter on, is listed too',
     { file: 'main.tf', line: 9, version: '1.1.1' },
   ]);
   expect(checkout.unread).toMatchObject([{ file: 'cluster.yaml', line: 2 }]);
+});
+
+test.each([
+  ['{{ $kind }}', ['NodePool']],
+  ['"${var.kind}"', ['NodePool']],
+  ['local.kind', ['NodePool']],
+  ['NodeClaim', []],
+])('an object whose kind is %s is listed as %j', async (kind, expected) => {
+  const dir = writeFiles(scratch(), { 'pool.yaml': POOL.replace('NodePool', () => kind) });
+  expect((await scan(new Checkout(filesInDirectory(dir)))).oldObjects.map((one) => one.kind)).toEqual(expected);
+});
+
+test("the pin in each branch of a template's condition is listed", async () => {
+  const helmfile = `releases:
+  - name: karpenter
+    chart: oci://public.ecr.aws/karpenter/karpenter
+    {{- if .Values.early }}
+    version: 1.1.10
+    {{- else }}
+    version: 1.0.14
+    {{- end }}
+`;
+  const dir = writeFiles(scratch(), { 'helmfile.yaml.gotmpl': helmfile });
+  const { installs, sightings } = await scan(new Checkout(filesInDirectory(dir)));
+  expect([...sightings, ...installs].map(({ line, version }) => [line, version])).toEqual([
+    [5, '1.1.10'],
+    [7, '1.0.14'],
+  ]);
 });
 
 test('HCL past the limit is listed as unread, and the next file is read as it is', async () => {
