@@ -93,7 +93,7 @@ export async function runUnder(title: string, route: Route, due: Point[]): Promi
   }
 }
 
-export const formatRef = ({ fault, write }: Point): string => `${fault.name} at ${write.key}`;
+export const labelOf = ({ fault, write }: Point): string => `${fault.name} at ${write.key}`;
 
 /** A fault can make the operator skip a later write, such as an Event, so it takes some runs to meet every point. */
 export async function cover(title: string, route: Route, points: Point[]): Promise<void> {
@@ -107,5 +107,5 @@ export async function cover(title: string, route: Route, points: Point[]): Promi
       failedRuns.push(`Run ${run}, as printed above`);
     });
   }
-  expect({ failedRuns, neverReached: due.map(formatRef) }).toEqual({ failedRuns: [], neverReached: [] });
+  expect({ failedRuns, neverReached: due.map(labelOf) }).toEqual({ failedRuns: [], neverReached: [] });
 }

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { cleanRun, distinctWrites, formatRef, pointsOf, runUnder } from './campaign.ts';
+import { cleanRun, distinctWrites, labelOf, pointsOf, runUnder } from './campaign.ts';
 import { BAD_REPLIES, CRASHES } from './faults.ts';
 import { BETA_TO_LATEST } from './routes.ts';
 import { sampleOf, SEED } from './seeded.ts';
@@ -16,11 +16,11 @@ test(`0.36.2 to 1.14 ends as a clean run does, under a sample of crashes and bad
     Object.entries(QUOTAS).flatMap(([via, count]) => {
       const ofKind = unavoidable.filter((write) => write.via === via && !write.key.includes('helm PATCH custom'));
       const chosen = sampleOf(ofKind, 2 * count, ({ key }) => key).filter((_, index) => index % 2 === half);
-      return chosen.flatMap((write) => sampleOf(pointsOf([write], faults), 1, formatRef));
+      return chosen.flatMap((write) => sampleOf(pointsOf([write], faults), 1, labelOf));
     }),
   );
   expect(points).toHaveLength(26);
 
   await runUnder('sample', BETA_TO_LATEST, points);
-  expect(points.map(formatRef)).toEqual([]);
+  expect(points.map(labelOf)).toEqual([]);
 }, 900_000);

@@ -7,5 +7,5 @@ export const SEED = process.env.FAULTS_SEED ?? '1';
 export const lot = (label: string): number =>
   createHash('sha256').update(`${SEED} ${label}`).digest().readUInt32BE() / 2 ** 32;
 
-export const sampleOf = <T>(items: T[], count: number, formatRef: (item: T) => string): T[] =>
-  items.toSorted((a, b) => lot(formatRef(a)) - lot(formatRef(b))).slice(0, count);
+export const sampleOf = <T>(items: T[], count: number, labelOf: (item: T) => string): T[] =>
+  items.toSorted((a, b) => lot(labelOf(a)) - lot(labelOf(b))).slice(0, count);

@@ -2,7 +2,7 @@ import type { Cloud, Instance, LaunchRequest } from '../../contracts.ts';
 import { dialectsOf } from '../model/dialects.ts';
 import type { Dialect } from '../model/dialects.ts';
 import { EKS_CLUSTER, LINKED, NODE_CLASS } from '../model/keys.ts';
-import { annotationOf, formatRef } from '../model/objects.ts';
+import { annotationOf, labelOf } from '../model/objects.ts';
 import type { Claim, ClaimSpec, DisruptionBudget, Node, NodeClass, Pod, Pool } from '../model/objects.ts';
 import type { Traits } from '../model/traits.ts';
 import { Cache } from '../runtime/cache.ts';
@@ -37,14 +37,14 @@ export class Fleet {
     this.claims = dialect.claims === undefined ? undefined : new Cache(process, dialect.claims);
     const index = (valueOf: (claim: Claim) => string | undefined): LookUp<Claim> =>
       this.claims?.index(valueOf) ?? (() => []);
-    this.claimsOfPool = index((claim) => formatRef(claim, dialect.poolLabel));
+    this.claimsOfPool = index((claim) => labelOf(claim, dialect.poolLabel));
     this.claimsOfClass = index((claim) => classNameOf(claim.spec));
     this.claimsOfInstance = index(providerIdOf);
-    this.nodesOfPool = nodes.index((node) => formatRef(node, dialect.poolLabel));
+    this.nodesOfPool = nodes.index((node) => labelOf(node, dialect.poolLabel));
   }
 
   poolOf(object: Claim | Node): Pool | undefined {
-    return this.pools.get(formatRef(object, this.dialect.poolLabel));
+    return this.pools.get(labelOf(object, this.dialect.poolLabel));
   }
 }
 

@@ -1,7 +1,7 @@
 import { isTrue } from '../model/conditions.ts';
 import { specOf } from '../model/dialects.ts';
 import { INITIALIZED } from '../model/keys.ts';
-import { formatRef } from '../model/objects.ts';
+import { labelOf } from '../model/objects.ts';
 import type { Node, Pool } from '../model/objects.ts';
 import { millisecondsOf } from '../model/units.ts';
 import { allowance, isHeld } from './brakes.ts';
@@ -58,7 +58,7 @@ export class Disruption {
   #reasonFor(fleet: Fleet, pool: Pool, node: Node): { reason: Reason; after: number } | undefined {
     const cluster = this.#cluster;
     const [claim] = fleet.claimsOfInstance(node.spec.providerID);
-    if (!formatRef(node, INITIALIZED) || isDeparting(cluster, node)) return undefined;
+    if (!labelOf(node, INITIALIZED) || isDeparting(cluster, node)) return undefined;
     if (fleet.claims && (!claim || !cluster.manages(claim.spec))) return undefined;
     const remaining = cluster.traits.v1Api ? Infinity : untilExpiry(pool, claim, node);
     if (remaining <= 0) return { reason: 'Expired', after: SETTLING_MS };

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { isDeepStrictEqual } from 'node:util';
-import { formatRef } from '../model/objects.ts';
+import { labelOf } from '../model/objects.ts';
 import type { Traits } from '../model/traits.ts';
 import type { Process } from '../runtime/process.ts';
 import { Queue } from '../runtime/queue.ts';
@@ -35,7 +35,7 @@ function runPoolsAndClasses(cluster: Cluster, fleet: Fleet): Queue[] {
     for (const pool of fleet.pools.all()) pools.add(pool.metadata.name);
   });
   (fleet.claims ?? cluster.nodes).subscribe((member) => {
-    const pool = formatRef(member, fleet.dialect.poolLabel);
+    const pool = labelOf(member, fleet.dialect.poolLabel);
     if (pool) pools.add(pool, 4 * BATCH_MS);
   });
   return [classes, pools];

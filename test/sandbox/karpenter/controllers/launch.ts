@@ -3,7 +3,7 @@ import { isTrue } from '../model/conditions.ts';
 import { kubeletOn } from '../model/hashes.ts';
 import { imageOf } from '../model/images.ts';
 import { INLINE_PROVIDER, INSTANCE_TYPE, UNREGISTERED, ZONE } from '../model/keys.ts';
-import { annotationOf, formatRef } from '../model/objects.ts';
+import { annotationOf, labelOf } from '../model/objects.ts';
 import type { Claim, ClassSpec, NodeClass } from '../model/objects.ts';
 import { chooseOffering } from '../model/offerings.ts';
 import { millisOf } from '../model/units.ts';
@@ -49,7 +49,7 @@ export async function launchInstance(cluster: Cluster, fleet: Fleet, claim: Clai
     zone: labels[ZONE] ?? '',
     imageId: imageOf(spec, cluster.kubernetes, cloud.latestImage()).id,
     instanceProfile,
-    tags: launchTags(cluster, dialect, formatRef(claim, dialect.poolLabel) ?? '', { name, spec }),
+    tags: launchTags(cluster, dialect, labelOf(claim, dialect.poolLabel) ?? '', { name, spec }),
     node: { labels, taints: [...taints, ...startupTaints, ...unregistered], maxPods: kubelet?.maxPods },
   });
 }

@@ -2,7 +2,7 @@ import { conditionOf, failed, isTrue, readiness, TRUE, UNKNOWN } from '../model/
 import type { ConditionChanges } from '../model/conditions.ts';
 import { specOf } from '../model/dialects.ts';
 import { INSTANCE_CPU, INSTANCE_MEMORY } from '../model/keys.ts';
-import { formatRef } from '../model/objects.ts';
+import { labelOf } from '../model/objects.ts';
 import type { KubeObject, Pool } from '../model/objects.ts';
 import { classNameOf } from './cluster.ts';
 import type { Cluster, Fleet } from './cluster.ts';
@@ -48,7 +48,7 @@ export async function reconcilePool(cluster: Cluster, fleet: Fleet, name: string
     ? found
     : await mark(pools, found, 'annotations', stamp);
   const members = membersOf(fleet, name);
-  const total = (key: string): number => members.reduce((sum, member) => sum + Number(formatRef(member, key) ?? 0), 0);
+  const total = (key: string): number => members.reduce((sum, member) => sum + Number(labelOf(member, key) ?? 0), 0);
   await setStatus(cluster, pools, pool, {
     resources: {
       ...pool.status?.resources,

@@ -1,7 +1,7 @@
 import { conditionOf, isTrue } from '../model/conditions.ts';
 import { specOf } from '../model/dialects.ts';
 import { HOSTNAME, INITIALIZED, INSTANCE_CPU, UNREGISTERED } from '../model/keys.ts';
-import { formatRef } from '../model/objects.ts';
+import { labelOf } from '../model/objects.ts';
 import type { AffinityTerm, Node, Pod, Pool, Requirement, Strings, Taint } from '../model/objects.ts';
 import { chooseOffering } from '../model/offerings.ts';
 import { meets, nodeChoicesOf, selects, tolerates } from '../model/selectors.ts';
@@ -141,7 +141,7 @@ export class Simulation {
 
   #roomOn(node: Node): Room {
     const pool = this.#cluster.fleets.map((fleet) => fleet.poolOf(node)).find(Boolean);
-    const isStarting = pool !== undefined && !formatRef(node, INITIALIZED);
+    const isStarting = pool !== undefined && !labelOf(node, INITIALIZED);
     const startupTaints = (pool && specOf(pool).template.spec.startupTaints) ?? [];
     const willPass = ({ key }: Taint): boolean =>
       key === UNREGISTERED || key.startsWith('node.') || startupTaints.some((taint) => taint.key === key);
@@ -149,7 +149,7 @@ export class Simulation {
     const room = {
       labels: node.metadata.labels ?? {},
       taints: node.spec.taints?.filter((taint) => !(isStarting && willPass(taint))) ?? [],
-      freeMilliCpu: millisOf(cpu ?? formatRef(node, INSTANCE_CPU)),
+      freeMilliCpu: millisOf(cpu ?? labelOf(node, INSTANCE_CPU)),
       freePods: Number(pods),
       pods: [],
       isUp: !isStarting,
@@ -186,7 +186,7 @@ export class Simulation {
     const limit = specOf(pool).limits?.cpu;
     if (limit === undefined) return Infinity;
     const members = membersOf(fleet, pool.metadata.name).filter(({ metadata }) => !metadata.deletionTimestamp);
-    return members.reduce((spare, member) => spare - millisOf(formatRef(member, INSTANCE_CPU) ?? 2), millisOf(limit));
+    return members.reduce((spare, member) => spare - millisOf(labelOf(member, INSTANCE_CPU) ?? 2), millisOf(limit));
   }
 
   #canLaunch(fleet: Fleet, pool: Pool): boolean {

@@ -1,5 +1,5 @@
 import { DO_NOT_DISRUPT, NODE_CLASS, TERMINATION } from '../model/keys.ts';
-import { annotationOf, formatRef } from '../model/objects.ts';
+import { annotationOf, labelOf } from '../model/objects.ts';
 import type { Claim, Node, Pod } from '../model/objects.ts';
 import { tolerates } from '../model/selectors.ts';
 import { millisecondsOf } from '../model/units.ts';
@@ -42,9 +42,9 @@ async function evict(cluster: Cluster, pod: Pod, force: boolean): Promise<void> 
 /** Drains a deleted Node, terminates its instance, and only then lets it go. */
 export async function terminateNode(cluster: Cluster, found: Node): Promise<number | void> {
   if (!found.metadata.finalizers?.includes(TERMINATION)) return;
-  if (cluster.traits.classLabel && !formatRef(found, NODE_CLASS)) return;
+  if (cluster.traits.classLabel && !labelOf(found, NODE_CLASS)) return;
   const { providerID } = found.spec;
-  const fleet = cluster.fleets.find(({ dialect }) => formatRef(found, dialect.poolLabel)) ?? cluster.fleets[0];
+  const fleet = cluster.fleets.find(({ dialect }) => labelOf(found, dialect.poolLabel)) ?? cluster.fleets[0];
   if (!fleet) return;
   const [claim] = fleet.claimsOfInstance(providerID);
   if (claim) await fleet.claims?.delete(claim);

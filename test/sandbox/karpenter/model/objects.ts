@@ -183,7 +183,7 @@ export function annotationOf(object: KubeObject | undefined, key: string): strin
   return object?.metadata.annotations?.[key];
 }
 
-export function formatRef(object: KubeObject | undefined, key: string): string | undefined {
+export function labelOf(object: KubeObject | undefined, key: string): string | undefined {
   return object?.metadata.labels?.[key];
 }
 

@@ -1,6 +1,6 @@
 import { amiFamilyOf } from '../model/hashes.ts';
 import { BETA_KUBELET, BETA_UBUNTU, MIGRATED, NODE_POOL } from '../model/keys.ts';
-import { annotationOf, formatRef, without } from '../model/objects.ts';
+import { annotationOf, labelOf, without } from '../model/objects.ts';
 import type { Claim, ClaimSpec, KubeObject, NodeClass, NodePoolSpec, Pool, Strings } from '../model/objects.ts';
 
 const BETA_REFERENCE = 'compatibility.karpenter.sh/v1beta1-nodeclass-reference';
@@ -77,7 +77,7 @@ function poolToBeta(pool: NodePool): NodePool {
 
 async function claimToV1(claim: Claim, expiryOfPool: ExpiryOfPool): Promise<Claim> {
   const { spec, kept } = claimSpecToV1(claim.spec);
-  const pool = formatRef(claim, NODE_POOL);
+  const pool = labelOf(claim, NODE_POOL);
   const expireAfter = (pool && (await expiryOfPool(pool))) || 'Never';
   return { ...annotated(claim, [BETA_KUBELET], kept), spec: { ...spec, expireAfter } };
 }
