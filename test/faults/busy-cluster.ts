@@ -174,8 +174,7 @@ export function busyCluster(request: SandboxRequest = {}) {
     const startedAt = Date.now();
     const current = await sceneAt(run.from);
     const { sandbox, operator } = current;
-    // A real controller provisions nothing while one claim cannot launch, so there, every launch error goes away.
-    const noise = new Noise(sandbox, run.seed, !request.controllers);
+    const noise = new Noise(sandbox, run.seed);
     await noise.prepare();
     const stopWatching = watchProtections(sandbox, noise);
     const logged = operator.logs().length;

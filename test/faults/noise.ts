@@ -17,7 +17,8 @@ const BURST = 'burst';
 
 const PODS = '/api/v1/namespaces/default/pods';
 const PROTECTED = { [DO_NOT_DISRUPT]: 'true' };
-const PASSING_ERRORS = ['InternalError', 'RequestLimitExceeded', 'Unavailable', 'InsufficientInstanceCapacity'];
+const TRANSIENT_ERRORS = ['InternalError', 'RequestLimitExceeded', 'Unavailable', 'InsufficientInstanceCapacity'];
+const DENIED_CLAIM_MS = 4000;
 const MOST_VISITORS = 6;
 const MOST_ADDED_POOLS = 5;
 
@@ -100,7 +101,6 @@ export class Noise {
   readonly #seed: number;
   /** Pools that have never been able to launch. */
   readonly #denied: string[] = [];
-  readonly #deniesPools: boolean;
   #draws = 0;
   #addedPools = 0;
 
@@ -120,8 +120,7 @@ export class Noise {
     'a pool or class is edited': () => this.#edit(),
   };
 
-  constructor(sandbox: Sandbox, seed: number, deniesPools: boolean) {
-    this.#deniesPools = deniesPools;
+  constructor(sandbox: Sandbox, seed: number) {
     this.#sandbox = sandbox;
     this.#seed = seed;
   }
@@ -136,7 +135,7 @@ export class Noise {
     await sandbox.waitFor('a node for each pod', async () =>
       (await sandbox.list(PODS)).every(({ status }) => status.phase === 'Running'),
     );
-    if (this.#pick([true, false]) || !this.#deniesPools) return;
+    if (this.#pick([true, false])) return;
     await this.#addDeniedPool('denied');
     await sandbox.waitFor('a failed launch', async () =>
       JSON.stringify(await listStored(sandbox, 'nodeclaims')).includes('UnauthorizedOperation'),
@@ -173,7 +172,18 @@ export class Noise {
     const visitors = await visitorsOf(this.#sandbox);
     if (visitors.filter(({ spec }) => [BURST, GUARDED].includes(spec.nodeSelector[POOL])).length >= MOST_VISITORS)
       await this.#leave();
-    return (await addPod(this.#sandbox, pool)).metadata.name;
+    const { metadata } = await addPod(this.#sandbox, pool);
+    await this.#expireDeniedClaims();
+    return metadata.name;
+  }
+
+  /** No node joins while one of these is there. Karpenter deletes them too, but only after 5 or 15 minutes. */
+  async #expireDeniedClaims(): Promise<void> {
+    const claims = await pathOf(this.#sandbox, 'nodeclaims');
+    for (const claim of await this.#sandbox.list(claims)) {
+      const isOld = Date.now() - Date.parse(claim.metadata.creationTimestamp) > DENIED_CLAIM_MS;
+      if (isOld && this.#denied.includes(poolOf(claim))) await this.#sandbox.remove(`${claims}/${claim.metadata.name}`);
+    }
   }
 
   /** As after a spot interruption, which no hold stops. */
@@ -195,14 +205,14 @@ export class Noise {
     return name;
   }
 
-  #setLaunchErrors(...passing: { code: string; times: number }[]): Promise<void> {
+  #setLaunchErrors(...transient: { code: string; times: number }[]): Promise<void> {
     const lasting = this.#denied.map((pool) => ({ code: 'UnauthorizedOperation', pool }));
-    return this.#sandbox.aws.setFaults({ launchErrors: [...lasting, ...passing] });
+    return this.#sandbox.aws.setFaults({ launchErrors: [...lasting, ...transient] });
   }
 
   /** The errors are used up by whichever launches come next, the probe's included. */
   async #failLaunches(): Promise<string> {
-    const error = { code: this.#pick(PASSING_ERRORS), times: this.#pick([1, 2, 3]) };
+    const error = { code: this.#pick(TRANSIENT_ERRORS), times: this.#pick([1, 2, 3]) };
     await this.#setLaunchErrors(error);
     await this.#join(BURST);
     return `${error.times} of ${error.code}`;
@@ -217,7 +227,7 @@ export class Noise {
 
   async #addPool(): Promise<string | undefined> {
     if (this.#addedPools >= MOST_ADDED_POOLS) return undefined;
-    const sort = this.#pick(['sound', 'mistyped', ...(this.#deniesPools ? ['denied'] : [])]);
+    const sort = this.#pick(['sound', 'mistyped', 'denied']);
     const name = `${sort}-${this.#addedPools}`;
     if (sort === 'denied') await this.#addDeniedPool(name);
     else await addPool(this.#sandbox, name, sort === 'sound' ? 'default' : 'defualt');

@@ -1,6 +1,7 @@
 import { GROUP, PROBE_LABEL, RUN_LABEL } from '../../api/resource.ts';
 import type { Spec } from '../../api/spec.ts';
 import { NODE_POOL } from '../../karpenter/names.ts';
+import { replacementClaim } from '../../karpenter/replacement-claim.ts';
 import { asList, asMap } from '../../karpenter/values/tree.ts';
 import { valueAt, type JsonObject } from '../../lib/json.ts';
 import type { ConfigObject } from '../../observe/objects.ts';
@@ -39,6 +40,12 @@ export function probePool(original: ConfigObject, identity: ProbeIdentity): Json
         }
       : { ...tainted(alpha), labels: { ...objectAt(alpha, 'labels'), ...labels }, ttlSecondsAfterEmpty: EMPTY_SECONDS };
   return { apiVersion: original.raw.apiVersion, kind: original.kind, metadata: metadataOf(identity), spec };
+}
+
+/** The claim that Karpenter would make from the probe's pool, for the cheapest node that it allows. */
+export function probeClaim(pool: JsonObject, name: string, version: string): JsonObject {
+  const node = { labels: {}, capacity: {} };
+  return replacementClaim({ name, pool, version, node, selectedKeys: [], sameType: false });
 }
 
 export function probePod(identity: ProbeIdentity, { labels, image, resources }: Spec['verify']['probe']): JsonObject {

@@ -3,18 +3,19 @@ import { z } from 'zod';
 import { PROBE_LABEL } from '../../api/resource.ts';
 import { unlessStatus } from '../../clients/kube/errors.ts';
 import { NODES, PODS } from '../../clients/kube/resources.ts';
-import { NODE_POOL, PROVISIONER } from '../../karpenter/names.ts';
+import { NODE_CLAIM, NODE_POOL, PROVISIONER } from '../../karpenter/names.ts';
+import { jsonObject } from '../../karpenter/owners/edits.ts';
 import { hasReached } from '../../karpenter/releases.ts';
 import { millisecondsOf } from '../../lib/units.ts';
 import { nodeSchema } from '../../observe/nodes.ts';
-import { readClaims, type Claim, type ConfigObject } from '../../observe/objects.ts';
+import { readClaims, storedTypes, type Claim, type ConfigObject } from '../../observe/objects.ts';
 import { formatObject, unreadyObjects } from '../../observe/readiness.ts';
 import { defineNote, defineStep, toDo, waiting, type Inspection, type Note, type StepContext } from '../step.ts';
 import { compareWithBaseline, type Comparison } from './baseline.ts';
-import { isAboutRights, poolsFailingBefore } from './causes.ts';
+import { isAboutRights, launchExcuses, poolsFailingBefore } from './causes.ts';
 import { isPool } from './config-changes.ts';
 import { hasNodes, poolsToCopy } from './planning/probe-pool.ts';
-import { probePod, probePool } from './probe-objects.ts';
+import { probeClaim, probePod, probePool } from './probe-objects.ts';
 import { deleteOwnProbe, findProbeParts, inspectSweep, partsToDelete, type ProbePart } from './sweep-probe.ts';
 import { inspectReadiness } from './verify-objects.ts';
 
@@ -27,6 +28,8 @@ type Args = z.infer<typeof argsSchema>;
 
 /** Once its node has been Ready, a note says so, since the sweep removes the evidence. */
 const readyNodeOf = (probe: string): Note<string> => defineNote(probe, z.string());
+
+const stuckClaimOf = (probe: string): Note<string> => defineNote(`stuckClaim ${probe}`, z.string());
 
 const keyOf = ({ reason = '' }: Args, { runId, hop, attempt }: StepContext): string =>
   `${runId} ${hop} ${attempt}${reason}`;
@@ -62,7 +65,7 @@ export const probe = defineStep({
     const name = nameOf(args, context);
     const parts = await findProbeParts(context);
     const readyNode = context.notes.read(readyNodeOf(name));
-    if (readyNode) return sweep(context, parts, `Node ${readyNode} became Ready, and was deleted`);
+    if (readyNode) return sweep(context, parts, resultOf(readyNode, context.notes.read(stuckClaimOf(name))));
     if (!context.spec.verify.provisioning) return sweep(context, parts, 'Turned off in the spec');
     const stale = parts.filter((part) => part.probe !== name);
     if (partsToDelete(stale).length > 0) return inspectSweep(context, stale);
@@ -71,6 +74,13 @@ export const probe = defineStep({
     return pod ? inspectLaunch(pod, args, context) : inspectCreation(parts, args, context);
   },
 });
+
+function resultOf(node: string, stuckClaim: string | undefined): string {
+  const result = `Node ${node} became Ready, and was deleted`;
+  return stuckClaim
+    ? `${result}. The operator made its NodeClaim, since Karpenter orders no node while ${stuckClaim} cannot launch`
+    : result;
+}
 
 function sweep(context: StepContext, parts: ProbePart[], result: string): Inspection {
   const swept = inspectSweep(context, parts);
@@ -143,15 +153,44 @@ async function inspectLaunch(pod: ProbePart, args: Args, context: StepContext): 
   if (node) return waiting(`The probe's node ${node.name} is not Ready yet`);
 
   const hasLasted = clock.now().getTime() - Date.parse(pod.createdAt) >= millisecondsOf(spec.verify.failAfter);
+  const paused = hasLasted && !claim ? await inspectPause(pod, args, context) : undefined;
+  if (paused) return paused;
   const { copyOf } = pod;
   if (copyOf && hasLasted && !claim?.providerId && (await isPoolInDoubt(copyOf, claim, args, context)))
-    return toDo(
-      () => notes.write(abandonedPoolsOf(args, context), [...readAbandoned(args, context), copyOf]),
-      `Giving up on the pool ${copyOf}`,
-    );
+    return giveUpOn(copyOf, args, context);
   if (!claim) return waiting(`Karpenter has not asked for a node for Pod ${pod.namespace}/${pod.name} yet`);
   const failure = claim.launchFailure ? `could not be launched: ${claim.launchFailure}` : 'has no node yet';
   return waiting(`The probe's claim ${claim.name} ${failure}`);
+}
+
+function giveUpOn(pool: string, args: Args, context: StepContext): Inspection {
+  const abandoned = [...readAbandoned(args, context), pool];
+  return toDo(() => context.notes.write(abandonedPoolsOf(args, context), abandoned), `Giving up on the pool ${pool}`);
+}
+
+/**
+ * Karpenter orders no node while any claim is unlaunched, which can last 15 minutes and then begin again. It does
+ * launch a claim that it is given, so the probe makes its own. Undefined when no claim is in the way.
+ */
+async function inspectPause(pod: ProbePart, args: Args, context: StepContext): Promise<Inspection | undefined> {
+  const { kube, notes, hop } = context;
+  const claims = await readClaims(kube);
+  const stuck = claims.filter(({ launchFailure, providerId }) => launchFailure && !providerId);
+  const [first] = stuck;
+  if (!first) return undefined;
+  const cause = `Karpenter orders no node while the claim ${first.name} cannot be launched: ${first.launchFailure}`;
+  const [type] = await storedTypes(kube, [NODE_POOL]);
+  const pool = type && (await kube.get({ ...type, name: pod.probe }, jsonObject));
+  if (pool) {
+    const claim = probeClaim(pool, pod.probe, hop);
+    return toDo(async () => {
+      await notes.write(stuckClaimOf(pod.probe), first.name);
+      await unlessStatus([409], kube.create({ ...NODE_CLAIM, apiVersion: type.apiVersion }, claim));
+    }, cause);
+  }
+  // A Provisioner's copy cannot be given a claim.
+  const isExcused = launchExcuses(claims, await compareWithBaseline(context), false);
+  return pod.copyOf && stuck.every(isExcused) ? giveUpOn(pod.copyOf, args, context) : waiting(cause);
 }
 
 /** The copy's failure may be the pool's own: it has never launched a node, or someone has changed it during the hop. */

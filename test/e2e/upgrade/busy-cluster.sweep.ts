@@ -72,10 +72,28 @@ test('a pool that could not launch before the run goes on failing, with new clai
   await askForNode('denied');
   await sandbox.waitFor('a failed launch', async () => (await claimsOf('denied')).some(hasFailed));
   await startHop();
-  await askForNode('denied');
-  await sandbox.waitFor('another', async () => (await claimsOf('denied')).filter(hasFailed).length > 1);
+  // As Karpenter itself does after some minutes.
+  const [{ metadata: first }] = await claimsOf('denied');
+  await sandbox.remove(`${world.claims('v1')}/${first.name}`);
+  await sandbox.waitFor('another', async () =>
+    (await claimsOf('denied')).some((claim) => hasFailed(claim) && claim.metadata.uid !== first.uid),
+  );
 
   expect(stepOf(await endSoak('Succeeded'), 'Soak').message).toContain('could not launch before');
+});
+
+test('a claim that cannot launch keeps Karpenter from ordering a node for the probe', async () => {
+  const { sandbox } = scene;
+  await sandbox.aws.setFaults({ launchErrors: [{ code: 'UnauthorizedOperation', pool: 'denied' }] });
+  await addPool('denied');
+  await askForNode('denied');
+  await sandbox.waitFor('a failed launch', async () => (await claimsOf('denied')).some(hasFailed));
+  await startHop({ provisioning: true, soak: '0s', timeout: '60s' });
+
+  expect(stepOf(await upgrade.reach('Succeeded'), 'Probe').message).toMatch(
+    /became Ready.*operator made its NodeClaim/,
+  );
+  expect(await claimsOf('denied')).toHaveLength(1);
 });
 
 test('an error of EC2 that goes away', async () => {

@@ -47,10 +47,16 @@ async function fill(cluster: Cluster, { order, labels, pods }: Room): Promise<vo
   await (fleet.claims ? fleet.claims.create(claim) : launchInstance(cluster, fleet, claim));
 }
 
+/** Karpenter does not know the capacity of a claim that has no instance, and orders nothing until it does. */
+function isSynced(cluster: Cluster): boolean {
+  const claims = cluster.fleets.flatMap((fleet) => fleet.claims?.all() ?? []);
+  return claims.every((claim) => claim.status?.providerID || !cluster.manages(claim.spec));
+}
+
 /** Orders nodes for the pods that fit on none that exists or is on its way. */
 export async function provision(cluster: Cluster): Promise<void> {
   const pods = podsInNeed(cluster);
-  if (pods.length === 0) return;
+  if (pods.length === 0 || !isSynced(cluster)) return;
   const simulation = new Simulation(cluster);
   for (const pod of pods.sort((a, b) => milliCpuOf(b) - milliCpuOf(a))) simulation.place(pod);
   const orders = simulation.rooms.filter(({ order }) => order);
