@@ -43,7 +43,7 @@ describe('mirror, from another mirror', () => {
 
   test.each([
     [['--from=0.36', '--to=1.0'], {}, 1, /--from needs the exact version/],
-    [['--from=0.36.2', '--to=latest'], {}, 1, /"latest" is not a Karpenter version/],
+    [['--from=0.36.2', '--to=newest'], {}, 1, /"newest" is not a Karpenter version/],
     [['--from=1.14.1', '--to=0.31'], {}, 2, /no way back/],
     [['--from=1.0.14', '--to=1.0', '--dir=/dev/null/x'], {}, 1, /Give --dir a folder/],
     [['--from=1.0.14', '--to=1.0'], { PATH: '/nowhere' }, 1, /^error: helm: .*not on PATH/],
