@@ -62,6 +62,10 @@ trips(
   { says: ['targetVersion: "0.36.9"'], omits: ['storedVersions'] },
 );
 spares('StorageNotMigrated', 'the first hop brings the webhook', { route: '0.36.2>1.0', damage: storesV1 });
+spares('StorageNotMigrated', 'a hop to 1.0 was left after its CRDs', {
+  route: '0.36.9>1.0',
+  damage: (world) => (storesV1(world), (world.cluster.converting = true)),
+});
 
 test.each([
   ['0.36.9', '0.36.9', true, ['0.36.9']],

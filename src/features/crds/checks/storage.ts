@@ -90,10 +90,10 @@ export function mayHoldV1(crds: LiveCrd[]): boolean {
 }
 
 /** The CRDs of 1.0 stand under a beta controller that has no webhook, and the first hop does not bring one in time. */
-function storedAhead({ cluster: { crds }, route: { from, target, hops } }: PlanContext): Finding[] {
+function storedAhead({ cluster: { crds, converting }, route: { from, target, hops } }: PlanContext): Finding[] {
   const [first] = hops;
   if (first === undefined || eraOf(from) !== 'beta' || !mayHoldV1(crds)) return [];
-  if (hasConversionWebhook(first) && minorOf(first) === minorOf(from)) return [];
+  if (hasConversionWebhook(first) && (converting || minorOf(first) === minorOf(from))) return [];
   return [
     storageNotMigrated.found({
       message: `Karpenter runs ${from}, but its CRDs are those of a later release, and objects may be stored as v1. The CRDs of ${first} could not read them.`,
