@@ -101,24 +101,38 @@ test("a read-only user's lack of rights is a warning, and the operator's a block
   expect(textOf(await findings({ kubeconfig, isOperator: true }))).toMatch(/WriteRefused .*probe's Pod.*extraRules/);
 });
 
-test('an admission policy is named with each object that it refuses', async () => {
-  const resources = ['nodepools', 'nodeclaims', 'deployments', 'customresourcedefinitions'];
+function addPolicy(name, resources, expression) {
   const rule = { apiGroups: ['*'], apiVersions: ['*'], operations: ['CREATE', 'UPDATE'], resources };
-  const metadata = { name: 'frozen' };
-  await plane.apply([
+  const metadata = { name };
+  return plane.apply([
     {
       apiVersion: ADMISSION,
       kind: 'ValidatingAdmissionPolicy',
       metadata,
-      spec: { matchConstraints: { resourceRules: [rule] }, validations: [{ expression: 'false' }] },
+      spec: { matchConstraints: { resourceRules: [rule] }, validations: [{ expression }] },
     },
     {
       apiVersion: ADMISSION,
       kind: 'ValidatingAdmissionPolicyBinding',
       metadata,
-      spec: { policyName: 'frozen', validationActions: ['Deny'] },
+      spec: { policyName: name, validationActions: ['Deny'] },
     },
   ]);
+}
+
+test("a policy on Secrets that exempts Helm's records by name does not block", async () => {
+  const { own, karpenter, findings } = await site();
+  const isHelms = "object.metadata.name.startsWith('sh.helm.release.v1.')";
+  await addPolicy('helm-only', ['secrets'], `!(request.namespace in ['${own}', '${karpenter}']) || ${isHelms}`);
+  await plane.waitFor('the policy to take effect', async () => (await findings()).length > 0);
+
+  const [asUser, asOperator] = [await findings(), await findings({ isOperator: true })];
+  expect(asUser).toMatchObject([{ message: expect.stringContaining(`Secret in the namespace ${own}`) }]);
+  expect([asUser, asOperator].map((found) => textOf(found).includes('under your name'))).toEqual([true, false]);
+});
+
+test('an admission policy is named with each object that it refuses', async () => {
+  await addPolicy('frozen', ['nodepools', 'nodeclaims', 'deployments', 'customresourcedefinitions'], 'false');
   const { karpenter, findings } = await site({ spec: { nodes: { replace: 'All' } } });
   await plane.waitFor('the policy to take effect', async () => (await findings()).length > 0);
 

@@ -22,13 +22,14 @@ export interface Rejection extends DryRun {
 }
 
 /** The admission controller that a message comes from, and what its owner can do. */
-const REFUSERS: { kind: string; text: RegExp; remedy: (namespace: string) => string }[] = [
+const REFUSERS: { kind: string; text: RegExp; seesCaller?: true; remedy: (namespace: string) => string }[] = [
   {
     kind: 'webhook',
+    seesCaller: true,
     text: /admission webhook ".*" denied/,
     remedy: () => 'have the policy behind that webhook exempt it',
   },
-  { kind: 'policy', text: /ValidatingAdmissionPolicy/, remedy: () => 'have that policy exempt it' },
+  { kind: 'policy', seesCaller: true, text: /ValidatingAdmissionPolicy/, remedy: () => 'have that policy exempt it' },
   {
     kind: 'quota',
     text: /(exceeded|failed) quota|(insufficient|status unknown for) quota/,
@@ -102,16 +103,22 @@ function verdictOutsideAdmission({ verb, status, cause }: Rejection, isOperator:
   return verb === 'create' ? 'refused' : 'harmless';
 }
 
-function findingOf(rejection: Rejection): Finding {
+// A policy may tell callers apart, and a person's refusal is not always the operator's.
+const TRIED_AS_USER =
+  ' That was tried under your name. If the policy exempts the operator, apply the resource or use start --no-plan, and the operator tries it under its own.';
+
+function findingOf(rejection: Rejection, isOperator: boolean): Finding {
   const { purpose, hop, namespace, cause } = rejection;
   const { what, remedy } = PURPOSES[purpose];
-  const other = REFUSERS.find(({ text }) => text.test(cause))?.remedy(namespace);
+  const refuser = REFUSERS.find(({ text }) => text.test(cause));
+  const other = refuser?.remedy(namespace);
+  const doubt = !isOperator && refuser?.seesCaller ? TRIED_AS_USER : '';
   return writeRefused.found({
     hop,
     message: `The cluster would refuse ${what(rejection)}: ${cause}`,
     remedy: LACKS_RIGHTS.test(cause)
       ? "Grant the operator's ServiceAccount that right, with rbac.extraRules in its chart."
-      : `${remedy}${other ? `, or ${other}` : ''}${other?.includes('\n') ? '' : '.'}`,
+      : `${remedy}${other ? `, or ${other}` : ''}${other?.includes('\n') ? '' : '.'}${doubt}`,
   });
 }
 
@@ -124,7 +131,10 @@ export function checkRejections(rejections: Rejection[], isOperator: boolean): F
       same.slice(0, 1),
     );
   };
-  const [refused, unknown] = [judgedAs('refused').map(findingOf), judgedAs('unknown')];
+  const [refused, unknown] = [
+    judgedAs('refused').map((rejection) => findingOf(rejection, isOperator)),
+    judgedAs('unknown'),
+  ];
   const [first] = unknown;
   if (!first) return refused;
   const kinds = [...new Set(unknown.map(({ object }) => String(object.kind)))];

@@ -38,15 +38,8 @@ export function dryRunsOf(context: PlanContext, operatorNamespace: string): DryR
   const { cluster, route, sources } = context;
   const [hop] = route.hops;
   if (!hop) return [];
-  const secret = (namespace: string, type: string, labels: JsonObject): DryRun => ({
-    purpose: 'secret',
-    hop,
-    namespace,
-    object: { apiVersion: 'v1', kind: 'Secret', type, metadata: { name: NAME, labels } },
-  });
   return [
-    secret(operatorNamespace, `${GROUP}/data`, { [RUN_LABEL]: NAME }),
-    ...(cluster.owners.controller ? [] : [secret(cluster.install.namespace, 'helm.sh/release.v1', { owner: 'helm' })]),
+    ...secretsOf(context, hop, operatorNamespace),
     ...probeOf(context, hop, operatorNamespace),
     ...convertedObjectsOf(context),
     ...replacementsOf(context),
@@ -54,6 +47,21 @@ export function dryRunsOf(context: PlanContext, operatorNamespace: string): DryR
     ...(cluster.owners.crds ? [] : sources.hops.flatMap(crdsOf)),
     ...(cluster.owners.controller ? [] : sources.hops.flatMap((next) => chartOf(next, cluster.install.namespace))),
   ];
+}
+
+/** Policies commonly exempt Helm's records by their name or labels, so the trial has those of a real one. */
+function secretsOf({ cluster: { install, owners } }: PlanContext, hop: string, operatorNamespace: string): DryRun[] {
+  const secret = (namespace: string, type: string, name: string, labels: JsonObject): DryRun => ({
+    purpose: 'secret',
+    hop,
+    namespace,
+    object: { apiVersion: 'v1', kind: 'Secret', type, metadata: { name, labels } },
+  });
+  const record = secret(operatorNamespace, `${GROUP}/data`, NAME, { [RUN_LABEL]: NAME });
+  if (owners.controller) return [record];
+  const { namespace, releaseName } = install;
+  const labels = { owner: 'helm', name: releaseName, status: 'pending-upgrade', version: '0' };
+  return [record, secret(namespace, 'helm.sh/release.v1', `sh.helm.release.v1.${releaseName}.v0`, labels)];
 }
 
 function probeOf(context: PlanContext, hop: string, namespace: string): DryRun[] {
