@@ -1,4 +1,4 @@
-// npm's prepare script. It builds the bundle, after mending what `npm install --global <git URL>` gets wrong: npm
+// npm's prepare script. It builds the bundle, after correcting what `npm install --global <git URL>` gets wrong: npm
 // runs its own install in the temporary clone with --global still set.
 import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, realpathSync, unlinkSync } from 'node:fs';

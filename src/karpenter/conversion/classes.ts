@@ -259,7 +259,7 @@ function aliasedImage({ amiFamily }: BetaClassSpec, version: string | undefined,
     const pin = amiFamily.startsWith('Windows') ? 'Select an AMI by id' : 'Pin the alias to a version';
     notes.warn(
       FAMILY,
-      `${alias} follows new AMIs as before, but in v1 each one always drifts the nodes. ${pin} to choose when.`,
+      `${alias} follows new AMIs as before, but in v1 each one always drifts the nodes. ${pin} to control when that happens.`,
     );
   }
   if (amiFamily === 'AL2')

@@ -137,7 +137,7 @@ export function betaPoolToV1(pool: BetaPoolSpec, notes: Notes): JsonObject {
     notes.warn(
       ['spec', 'disruption', 'expireAfter'],
       `expiry (after ${expireAfter}) is forceful in v1: it ignores budgets, and launches no replacement first. ` +
-        'Set expireAfter to Never if nodes must not go that way.',
+        'Set expireAfter to Never if you do not want that.',
     );
   }
   return {

@@ -68,7 +68,7 @@ export class Translation {
   }
 
   noteKept(key: string, why: string): void {
-    const change = `has another default in ${this.target.version}. That of ${this.source.version} is written out`;
+    const change = `has another default in ${this.target.version}. The default of ${this.source.version} is written out`;
     this.note('kept-default', key, `${change}, so that ${why}.`);
   }
 }
