@@ -27,6 +27,7 @@ const PARTS = {
     /^kubectl delete .* -l karpenter-upgrade.dev\/probe/,
     /^kubectl (get|uncordon|label) .*-l karpenter-upgrade.dev\/cordoned-at/,
     /^kubectl patch kup/,
+    /^kubectl delete nodeclaims -l karpenter.sh\/nodepool=POOL$/,
   ],
   start: [/^karpenter-upgrade start/],
   finish: [/^karpenter-upgrade approve/, /^karpenter-upgrade status --watch/, /^kubectl wait kup/],
@@ -40,6 +41,7 @@ const NOT_RUN = {
   'They build, test or start a sandbox themselves': /^(\w+=\S+ )*npm |^\. \S+\/env$/,
   'They need a registry, real CloudFormation or a clone of Karpenter': /^(docker|aws|git) |helm push/,
   'The sandbox has no logs of pods, and this one no alpha objects': /^kubectl (logs|get provisioners)/,
+  'They need a Git checkout, and test/e2e/repository runs them in those': /^karpenter-upgrade (scan|edit)\b/,
   'Its ports are fixed, so the test starts it on free ones': /^karpenter-upgrade operator$/,
 };
 
