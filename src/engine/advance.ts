@@ -5,18 +5,18 @@ import { backupName, keepFirstBackup } from '../clients/backups.ts';
 import { stepOfKind } from '../features/catalogue.ts';
 import { readInstall } from '../features/controller/release.ts';
 import { holdNewNodes, listHeldNodes } from '../features/nodes/hold-nodes.ts';
-import type { Inspection, StepContext } from '../features/step.ts';
+import type { Inspection, StepContext, Waiting } from '../features/step.ts';
 import { expireBaseline } from '../features/verify/baseline.ts';
 import { sameJson } from '../lib/json.ts';
 import { millisecondsOf, timestampOf } from '../lib/units.ts';
 import { asProblem, failStep, timeoutProblem } from './failure.ts';
 import { stepContextOf, type Pass } from './pass.ts';
-import { changeSecretOf, stopWaiting, waitForOwner, withdrawChange } from './pending-change.ts';
+import { changeSecretRefOf, stopWaiting, waitForOwner, withdrawChange } from './pending-change.ts';
 import { currentStep, resetStep, stepsOfOpenHop, type RunStep } from './record.ts';
 import { blockedBy, progressOfRecord, RECHECK_MS, reportOf, summaryOf, type Report } from './report.ts';
 import { openNextHop } from './start.ts';
 import type { Run } from './store.ts';
-import { expiredStep, finishStep, hasChangedKarpenter, startStep } from './transitions.ts';
+import { expiredStep, finishStep, guardsOf, hasChangedKarpenter, startStep } from './transitions.ts';
 
 interface StepRun {
   pass: Pass;
@@ -24,8 +24,6 @@ interface StepRun {
   step: RunStep;
   context: StepContext;
 }
-
-type Waiting = Extract<Inspection, { state: 'Waiting' }>;
 
 // Some steps need a few calls of `apply`. Past that, something is undoing their work, and haste will not help.
 const APPLIES_WITHOUT_PAUSE = 5;
@@ -76,6 +74,7 @@ async function inspectAndAct(stepRun: StepRun): Promise<Report> {
   }
   const lookedAt = context.clock.now().getTime();
   const inspection = await stepOfKind(step.kind).inspect(step.args, context);
+  if (await reopensGuard(stepRun, inspection)) return reportOf(run.record, 0);
   const awaitsPerson = inspection.state === 'Blocked' || (inspection.state === 'Waiting' && inspection.pendingChange);
   if (!awaitsPerson) await stopWaiting(pass, run);
   switch (inspection.state) {
@@ -90,6 +89,20 @@ async function inspectAndAct(stepRun: StepRun): Promise<Report> {
     case 'Failed':
       return fail(stepRun, inspection.problem);
   }
+}
+
+/** Sends the run back to an earlier step whose result has been undone, before this one builds on it. */
+async function reopensGuard({ pass, run, step, context }: StepRun, { state }: Inspection): Promise<boolean> {
+  const isDue = state === 'Failed' || (state !== 'Done' && state !== 'Blocked' && pass.timer.isGuardCheckDue());
+  for (const guard of isDue ? guardsOf(run.record, step) : []) {
+    if ((await stepOfKind(guard.kind).inspect(guard.args, context)).state === 'Done') continue;
+    context.log.warn({ step: guard.kind }, `No longer done, so it runs again: ${guard.description}`);
+    resetStep(guard);
+    await run.save();
+    return true;
+  }
+  if (isDue) pass.timer.guardsPassed();
+  return false;
 }
 
 async function finish({ run, step, context }: StepRun, note: string | undefined): Promise<Report> {
@@ -122,16 +135,19 @@ async function wait(stepRun: StepRun, waiting: Waiting, lookTookMs: number): Pro
   // A costly look, as at thousands of claims, is repeated less often.
   const againInMs = Math.max(waiting.recheckInMs ?? pass.timer.pollDelayMs(), lookTookMs);
   if (waiting.pendingChange) await waitForOwner(pass, run, waiting.pendingChange);
-  return reportOfWait(stepRun, againInMs);
+  return reportOfWait(stepRun, againInMs, waiting);
 }
 
-function reportOfWait({ pass, run: { record }, step }: StepRun, againInMs: number): Report {
-  const { owner, summary = '' } = record.waitingFor ?? {};
+function reportOfWait({ pass, run: { record }, step }: StepRun, againInMs: number, waiting?: Waiting): Report {
+  const { owner, summary = '', id } = record.waitingFor ?? {};
   if (owner === undefined) return reportOf(record, againInMs);
-  const secretRef = { namespace: pass.clients.store.namespace, name: changeSecretOf(record) };
+  const { sync, finding } = waiting ?? {};
+  const pendingChange = { owner, summary, id, ...sync, secretRef: changeSecretRefOf(pass, record) };
+  const findings = finding ? [finding, ...record.findings] : record.findings;
+  const reason = sync?.state === 'Failed' ? 'OwnerFailed' : 'AwaitingOwner';
   const message = `${step.message}\nTo see the change: karpenter-upgrade status --changes`;
-  const progress = { ...progressOfRecord(record), pendingChange: { owner, summary, secretRef } };
-  return { summary: { phase: 'Waiting', reason: 'AwaitingOwner', message }, progress, againInMs };
+  const progress = { ...progressOfRecord(record), findings, pendingChange };
+  return { summary: { phase: 'Waiting', reason, message }, progress, againInMs };
 }
 
 /** A hop that has changed nothing yet goes back to its gate, where a new plan can take the remedy in. */

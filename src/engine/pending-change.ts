@@ -5,8 +5,12 @@ import type { Pass } from './pass.ts';
 import type { RunRecord } from './record.ts';
 import type { Run } from './store.ts';
 
-export function changeSecretOf({ runId }: RunRecord): string {
+function changeSecretOf({ runId }: RunRecord): string {
   return `karpenter-upgrade-change-${runId}`;
+}
+
+export function changeSecretRefOf({ clients }: Pass, record: RunRecord): { namespace: string; name: string } {
+  return { namespace: clients.store.namespace, name: changeSecretOf(record) };
 }
 
 /** The change may hold Helm values, so it goes into a Secret, and the record and status only point there. */
@@ -19,7 +23,10 @@ export async function waitForOwner(
   const text = JSON.stringify(change);
   if (timer.published === text && record.waitingFor?.owner === change.owner) return;
   // Recorded first, so that no crash leaves a Secret that the run does not know of.
-  Object.assign(record, { waitingFor: { owner: change.owner, summary: change.summary }, hasPublished: true });
+  Object.assign(record, {
+    waitingFor: { owner: change.owner, summary: change.summary, id: change.id },
+    hasPublished: true,
+  });
   await run.save();
   const labels = { [CONTENT_LABEL]: 'change', [RUN_LABEL]: record.runId };
   await store.overwrite({ name: changeSecretOf(record), labels, content: change });

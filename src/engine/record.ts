@@ -36,7 +36,7 @@ export const runRecordSchema = z.object({
     .object({ component: componentSchema, version: z.string(), undo: z.array(plannedStepSchema).optional() })
     .optional(),
   /** Set while the run cannot go on without a person: for a remedy, or for a change that `owner` must make. */
-  waitingFor: z.object({ owner: z.string().optional(), summary: z.string() }).optional(),
+  waitingFor: z.object({ owner: z.string().optional(), summary: z.string(), id: z.string().optional() }).optional(),
   /** The Secret of a published change may exist. */
   hasPublished: z.boolean().optional(),
   /** What the deletion of the resource left, in words. */

@@ -8,6 +8,7 @@ const LONG_WAIT_POLL_MS = 5000;
 // Longer than any delay between two looks at a step: the API server has been away.
 const LONGEST_PAUSE_MS = 45_000;
 const HOLD_UPKEEP_MS = 2000;
+const GUARD_RECHECK_MS = 15_000;
 
 /**
  * How long the current step has gone without progress. It is kept in memory on purpose: time during which the operator
@@ -20,6 +21,7 @@ export class StepTimer {
   private progressAt = 0;
   private marker: string | number | undefined;
   private upkeepAt = 0;
+  private guardedAt = 0;
   private restedAt = 0;
   /** Calls of `apply` since the last progress. */
   applies = 0;
@@ -42,6 +44,7 @@ export class StepTimer {
     this.startedAt = this.now();
     this.marker = undefined;
     this.published = undefined;
+    this.guardedAt = 0;
     this.restart();
   }
 
@@ -76,6 +79,15 @@ export class StepTimer {
     if (this.now() - this.upkeepAt < HOLD_UPKEEP_MS) return false;
     this.upkeepAt = this.now();
     return true;
+  }
+
+  /** True at the first look at a step, and then from time to time. */
+  isGuardCheckDue(): boolean {
+    return this.now() - this.guardedAt >= GUARD_RECHECK_MS;
+  }
+
+  guardsPassed(): void {
+    this.guardedAt = this.now();
   }
 
   private now(): number {

@@ -63,6 +63,14 @@ export function expiredStep(record: RunRecord, now: Date): RunStep | undefined {
   );
 }
 
+/** The finished steps of the open hop whose results this one depends on, and that someone may have undone. */
+export function guardsOf(record: RunRecord, step: RunStep): RunStep[] {
+  const { skew, provesRollout } = traitsOf(step);
+  const applies = ({ guards }: StepTraits): boolean =>
+    skew === 'starts' ? guards !== undefined : provesRollout === true && guards === 'rollout';
+  return step.part === 'hop' ? stepsOfOpenHop(record).filter((other) => isDone(other) && applies(traitsOf(other))) : [];
+}
+
 export function startStep(record: RunRecord, step: RunStep, now: Date): void {
   step.state = 'Running';
   step.startedAt = timestampOf(now);

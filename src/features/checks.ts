@@ -11,7 +11,7 @@ export { checkClusterName, checkImage, checkValueNotes } from './controller/chec
 export { checkConversion } from './crds/checks/conversion.ts';
 export { checkGarbageCollector, checkSkippedStops, checkTerminating, checkVersionSkew } from './crds/checks/storage.ts';
 export { checkWebhookPolicy } from './crds/checks/webhook-policy.ts';
-export { checkOnRoute } from './handoff/checks/off-route.ts';
+export { checkCrdsOnRoute, checkOnRoute } from './handoff/checks/off-route.ts';
 export { checkOwners } from './handoff/checks/owners.ts';
 export { checkKubernetes } from './kubernetes/checks/support.ts';
 export { checkAutoMode, checkHold, checkStuckClaims } from './nodes/checks/fleet.ts';

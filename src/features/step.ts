@@ -6,6 +6,7 @@ import type { Spec } from '../api/spec.ts';
 import { FOLLOW_UPS, STAGES, type Stage } from '../api/status.ts';
 import type { Clients } from '../clients/index.ts';
 import { changeEditsSchema } from '../karpenter/owners/edits.ts';
+import type { OwnerSync } from '../karpenter/owners/owner.ts';
 
 /** What a hop moves. A version means nothing without it. */
 export const componentSchema = z.enum(['Karpenter']);
@@ -59,6 +60,10 @@ export type Inspection =
       /** The wait is not bound by `verify.timeout`: it is for a person, or has an end of its own. */
       unlimited?: boolean;
       pendingChange?: PendingChange;
+      /** How far the owner has got with that change, where that can be seen. */
+      sync?: OwnerSync;
+      /** A warning that holds for as long as the wait does. */
+      finding?: Finding;
       /** How much is left. Whenever it falls, the time-out starts again. */
       remaining?: number;
       /** When to look again, for a wait that is long by design. */
@@ -67,6 +72,8 @@ export type Inspection =
   /** A blocker or an unaccepted risk that arose after the hop began. */
   | { state: 'Blocked'; finding: Finding }
   | { state: 'Failed'; problem: Problem };
+
+export type Waiting = Extract<Inspection, { state: 'Waiting' }>;
 
 export const DONE: Inspection = { state: 'Done' };
 
@@ -137,6 +144,11 @@ export interface StepTraits {
   replacesNodes?: boolean;
   /** It runs again when its result is older than this and the rollout is not proved yet. */
   goodForMs?: number;
+  /**
+   * Someone may undo what it has seen to. It is looked at again before each later step of the hop that starts the skew,
+   * and while such a step waits. For `rollout`, also until the new pods run.
+   */
+  guards?: 'change' | 'rollout';
   /** What it has made must not outlast a failure of the step. */
   abandonsOnFailure?: boolean;
   /** Tidies up after the step has begun and will not be finished. It may run any number of times. */

@@ -35,9 +35,8 @@ export function valuesForHop({ from, to, values, overrides }: HopValuesRequest):
 const FIRST_CRD_CHART_WITH_ANNOTATIONS = '1.2.0';
 
 /** The values with which the published CRD chart converts through this Service, or not at all. */
-export function crdChartValues(version: string, service: ConversionService | undefined, dropsConversion: boolean): JsonObject {
-  if (semver.gte(version, FIRST_CRD_CHART_WITH_ANNOTATIONS))
-    return { additionalAnnotations: crdAnnotations({ dropsConversion }) };
+export function crdChartValues(version: string, service: ConversionService | undefined): JsonObject {
+  if (semver.gte(version, FIRST_CRD_CHART_WITH_ANNOTATIONS)) return { additionalAnnotations: crdAnnotations() };
   if (!hasConversionWebhook(version)) return {};
   if (!service) return { webhook: { enabled: false } };
   return {

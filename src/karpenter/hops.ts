@@ -1,6 +1,6 @@
 import semver from 'semver';
 import { hasMilestone, type Milestone } from './milestones.ts';
-import { entersEra, eraOf, hasConversionWebhook, minorOf, type Era } from './releases.ts';
+import { entersEra, eraOf, hasConversionWebhook, hasReached, minorOf, type Era } from './releases.ts';
 
 export interface Route {
   from: string;
@@ -61,6 +61,14 @@ function orderWhileConverting({ from, to }: Move): HopPart[] {
 /** A later minor cannot provision without its own CRDs, and those cannot serve v1 before its webhook is up. */
 function orderToStartConverting({ from, to }: Move): HopPart[] {
   return minorOf(from) === minorOf(to) ? ['controller', 'crds'] : ['crds-without-conversion', 'controller', 'crds'];
+}
+
+/**
+ * Whether the CRDs and the controller may arrive in either order. Without conversion, both mixed pairs work. With it,
+ * one order leaves a CRD pointing at a webhook that is not there, or a controller on CRDs that store another version.
+ */
+export function isOrderFree({ from, to }: Pick<Move, 'from' | 'to'>): boolean {
+  return eraOf(to) === 'v1' && hasReached(from, 'beta+v1');
 }
 
 /** Undoes a move. CRDs that convert go back after the controller that serves them; others, before the webhook goes. */

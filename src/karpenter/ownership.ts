@@ -3,17 +3,19 @@ import * as tools from './owner-types.ts';
 import type { Owner } from './owners/edits.ts';
 import { external, plainHelm } from './owners/helm.ts';
 import { markedSchema, type OwnerType } from './owners/owner.ts';
+import { terraform } from './owners/terraform.ts';
 
 export { ownerSchema, type Owner } from './owners/edits.ts';
 export { wasWrittenBy } from './owners/owner.ts';
 
 const { fluxHelmRelease, fluxKustomization, ...otherTools } = tools;
 
-/** The first that recognises an object owns it. Other tools drive Helm, so they go before `plainHelm`. */
+/** The first that recognises an object owns it. Tools drive Helm, and Terraform's name stays on what they take over. */
 export const OWNER_TYPES: OwnerType[] = [
   fluxHelmRelease,
   fluxKustomization,
   ...Object.values(otherTools),
+  terraform,
   plainHelm,
   external,
 ];
@@ -33,6 +35,10 @@ export function typeOfOwner({ kind }: Owner): OwnerType {
 /** Unlike other owners, it undoes nothing by itself. */
 export function isPlainHelm(owner: Owner | undefined): boolean {
   return owner?.kind === plainHelm.kind;
+}
+
+export function isTerraform(owner: Owner | undefined): boolean {
+  return owner?.kind === terraform.kind;
 }
 
 /** The owner that a live object's own marks name. `witnesses` only settle a doubtful mark. */
@@ -57,7 +63,6 @@ export function formatOwner(owner: Owner): string {
 }
 
 /** Deleting a CRD deletes its objects, and so their nodes. These stop every tool from doing that. */
-export function crdAnnotations({ dropsConversion = false } = {}): Record<string, string> {
-  const all = OWNER_TYPES.toReversed().flatMap((type) => Object.entries(type.crdAnnotations?.(dropsConversion) ?? {}));
-  return Object.fromEntries(all);
+export function crdAnnotations(): Record<string, string> {
+  return Object.fromEntries(OWNER_TYPES.toReversed().flatMap((type) => Object.entries(type.crdAnnotations ?? {})));
 }

@@ -22,8 +22,10 @@ export async function readInventory(kube: KubeClient, owner: Owner, member: Conf
   const delivery = await readDelivery(kube, owner);
   if (!typeOfOwner(owner).usesHelm) return ({ kind, metadata }) => delivery.appliedVersion?.(kind, metadata.name);
 
-  const name = member.metadata.annotations['meta.helm.sh/release-name'] ?? owner.name;
-  const release = await observeRelease(kube, { namespace: storageNamespaceOf(owner, delivery), name });
+  const { 'meta.helm.sh/release-name': name = owner.name, 'meta.helm.sh/release-namespace': installedIn } =
+    member.metadata.annotations;
+  const namespace = storageNamespaceOf(owner, delivery) ?? installedIn;
+  const release = name && namespace ? await observeRelease(kube, { namespace, name }) : undefined;
   const manifest = parseManifest(release?.manifest ?? '');
   return ({ kind, metadata }) =>
     versionIn(manifest.find((object) => object.kind === kind && object.metadata.name === metadata.name)?.apiVersion);

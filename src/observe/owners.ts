@@ -7,7 +7,7 @@ import { crdSpecSchema, storageVersionOf } from '../karpenter/crds.ts';
 import { CONTROLLER_CHART, CRD_CHART } from '../karpenter/names.ts';
 import { plainHelm } from '../karpenter/owners/helm.ts';
 import { markedSchema, type Delivery, type OwnerReader } from '../karpenter/owners/owner.ts';
-import { EXTERNAL, isPlainHelm, OWNER_TYPES, ownerOf, typeOfOwner } from '../karpenter/ownership.ts';
+import { EXTERNAL, isPlainHelm, isTerraform, OWNER_TYPES, ownerOf, typeOfOwner } from '../karpenter/ownership.ts';
 import type { ManagedBy, Owner } from '../karpenter/ownership.ts';
 import type { Deployment } from './controller.ts';
 import type { LiveCrd } from './crds.ts';
@@ -38,7 +38,7 @@ export async function observeControllerOwner(
     const delivery = await readDelivery(kube, marked);
     // Under a tool that makes no Helm release, one that is here is from before its time.
     if (!typeOfOwner(marked).usesHelm) return { controller: marked, delivery, release: undefined };
-    const namespace = storageNamespaceOf(marked, delivery);
+    const namespace = storageNamespaceOf(marked, delivery) ?? ref.namespace;
     return { controller: marked, delivery, release: (await observeRelease(kube, { ...ref, namespace })) ?? release };
   }
   // Nobody but its author can upgrade a chart that wraps Karpenter's, whatever the spec says.
@@ -48,8 +48,8 @@ export async function observeControllerOwner(
 }
 
 /** A release's records lie beside its owner, not beside what it installs. */
-export function storageNamespaceOf(owner: Owner, { storageNamespace }: Delivery): string {
-  return storageNamespace ?? owner.namespace ?? '';
+export function storageNamespaceOf(owner: Owner, { storageNamespace }: Delivery): string | undefined {
+  return storageNamespace ?? owner.namespace;
 }
 
 async function gitOpsOwnerOf(kube: KubeClient, { raw }: Deployment): Promise<Owner | undefined> {
@@ -75,13 +75,13 @@ export async function observeCrdOwner(
       ? { kind: plainHelm.kind, namespace: crdRelease.live.namespace, name: crdRelease.live.name }
       : undefined;
   if (managedBy === 'Operator') return wrapper;
-  const found = (await gitOpsOwnerOfCrds(kube, facts)) ?? wrapper ?? presumedOwner(facts);
+  const found = (await gitOpsOwnerOfCrds(kube, facts)) ?? wrapper ?? terraformOwnerOf(facts) ?? presumedOwner(facts);
   return found ?? (managedBy === 'External' ? EXTERNAL : undefined);
 }
 
 async function gitOpsOwnerOfCrds(kube: KubeClient, facts: CrdFacts): Promise<Owner | undefined> {
   const crds = facts.crds.map(({ raw }) => markedSchema.parse(raw));
-  const marked = crds.map((crd) => ownerOf(crd)).findLast((owner) => owner && !isPlainHelm(owner));
+  const marked = crds.map((crd) => ownerOf(crd)).findLast((owner) => owner && typeOfOwner(owner).heals);
   if (marked) return marked;
   const evidence = { crds, controller: facts.controller, hasRelease: facts.crdRelease !== undefined };
   for (const type of OWNER_TYPES) {
@@ -89,6 +89,15 @@ async function gitOpsOwnerOfCrds(kube: KubeClient, facts: CrdFacts): Promise<Own
     if (found) return { kind: type.kind, ...found };
   }
   return undefined;
+}
+
+/**
+ * Of a release of the CRDs. Terraform's name on a CRD proves nothing alone, since it may only have installed the chart's
+ * crds/ long ago. Nor does its absence, since a Helm that adopts a CRD writes nothing to it.
+ */
+function terraformOwnerOf({ controller, crds, crdRelease }: CrdFacts): Owner | undefined {
+  const candidates = [controller, ...crds.map(({ raw }) => ownerOf(raw))];
+  return crdRelease && !crdRelease.live.mark ? candidates.find(isTerraform) : undefined;
 }
 
 /** The controller's chart carries the CRDs, so its owner has them too, unless there is a sign that it does not. */
@@ -123,10 +132,7 @@ function readerOf(kube: KubeClient): OwnerReader {
       const crd = (await unlessStatus([403], definition))?.spec;
       if (!crd) return undefined;
       const apiVersion = `${group}/${storageVersionOf(crd)}`;
-      const { data: object } = schema.safeParse(
-        await unlessStatus([403], kube.get({ ...ref, apiVersion }, jsonObject)),
-      );
-      return object ? { object, crd } : undefined;
+      return schema.safeParse(await unlessStatus([403], kube.get({ ...ref, apiVersion }, jsonObject))).data;
     },
   };
 }

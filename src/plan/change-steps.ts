@@ -4,12 +4,12 @@ import { upgradeController } from '../features/controller/upgrade-controller.ts'
 import { verifyRollout } from '../features/controller/verify-rollout.ts';
 import { proveWebhook } from '../features/crds/admission-webhooks.ts';
 import { applyCrds, verifyCrds } from '../features/crds/apply-crds.ts';
-import { awaitController } from '../features/handoff/await-controller.ts';
-import { awaitCrds } from '../features/handoff/await-crds.ts';
+import { awaitController, awaitCrds, awaitRelease, type ControllerArgs } from '../features/handoff/await-owner.ts';
 import { protectCrds } from '../features/handoff/protect-crds.ts';
 import type { RegisteredStep } from '../features/catalogue.ts';
-import { orderOfHop, type Hop, type HopPart, type Move } from '../karpenter/hops.ts';
+import { isOrderFree, orderOfHop, type Hop, type HopPart, type Move } from '../karpenter/hops.ts';
 import { CRD_CHART } from '../karpenter/names.ts';
+import type { Owner } from '../karpenter/ownership.ts';
 import { eraOf, hasConversionWebhook } from '../karpenter/releases.ts';
 import { nameOf } from '../karpenter/values/env.ts';
 import { asList, valueOf } from '../karpenter/values/tree.ts';
@@ -48,8 +48,16 @@ export function stepsOfChange(context: PlanContext, hop: HopInput): RegisteredSt
   return [
     ...(adoption ? stepsOfAdoption(hop.to, adoption) : []),
     ...(cluster.owners.crds ? [protectCrds.plan(hop.to, { owner: cluster.owners.crds })] : []),
-    ...orderOfHop(moveOf(cluster, hop)).flatMap(stepsOf),
+    ...(stepsOfOneCommit(context, hop) ?? orderOfHop(moveOf(cluster, hop)).flatMap(stepsOf)),
   ];
+}
+
+/** Undefined where the order matters, or where no one commit could reach both owners. */
+function stepsOfOneCommit(context: PlanContext, hop: HopInput): RegisteredStep[] | undefined {
+  const { controller, crds: crdOwner } = context.cluster.owners;
+  if (!controller || crdOwner?.kind !== controller.kind || !isOrderFree(hop)) return undefined;
+  const args = { ...handOffOf(context, hop, controller), crdOwner };
+  return [awaitRelease.plan(hop.to, args), verifyRollout.plan(hop.to, { version: hop.to })];
 }
 
 /** The late beta patches bring the conversion webhook, and admission webhooks on the same port. */
@@ -76,17 +84,22 @@ function crdStep(cluster: Cluster, { from, to: version, sources }: HopInput, isI
     : applyCrds.plan(version, { version, digest: sources.crdChartDigest, release: crdReleaseOf(cluster), conversion });
 }
 
-function controllerStep({ cluster, route }: PlanContext, hop: HopInput): RegisteredStep {
-  const { from, to: version, sources } = hop;
-  const isTarget = version === route.target;
+function controllerStep(context: PlanContext, hop: HopInput): RegisteredStep {
+  const { cluster, route } = context;
+  const { to: version, sources } = hop;
   const owner = cluster.owners.controller;
+  if (owner) return awaitController.plan(version, handOffOf(context, hop, owner));
+  const isTarget = version === route.target;
   const addsWebhooks = startsBetaWebhook(cluster, hop) && !cluster.install.settings.webhookEnabled;
-  if (!owner) return upgradeController.plan(version, { version, digest: sources.chartDigest, isTarget, addsWebhooks });
+  return upgradeController.plan(version, { version, digest: sources.chartDigest, isTarget, addsWebhooks });
+}
 
+function handOffOf({ cluster, route }: PlanContext, hop: HopInput, owner: Owner): ControllerArgs {
+  const { from, to: version, sources } = hop;
   const rendered = sources.manifest
     .flatMap((object) => asList(valueOf(object, 'spec.template.spec.containers')))
     .flatMap((container) => asList(valueOf(container, 'env')).map(nameOf));
   const variables = TELLTALE_VARIABLES.filter((name) => rendered.includes(name));
   const valuesVersion = hop.isFirst ? cluster.install.valuesVersion : from;
-  return awaitController.plan(version, { from, version, owner, valuesVersion, isTarget, variables });
+  return { from, version, owner, valuesVersion, isTarget: version === route.target, variables };
 }

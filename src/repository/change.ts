@@ -132,7 +132,7 @@ function crdChange(
   const { from, to, goesFirst } = hop;
   const name = serviceNameOf(install, controller);
   const port = Number(valueOf(controller, 'webhook.port')) || 8443;
-  const wanted = crdChartValues(to, { name, namespace: install.namespace ?? '', port }, false);
+  const wanted = crdChartValues(to, { name, namespace: install.namespace ?? '', port });
   // With no namespace, the chart takes that of its own release.
   const values = install.namespace ? wanted : withKey(wanted, 'webhook.serviceNamespace', undefined);
   if (from === to) return { version: to, values: { edits: [] } };

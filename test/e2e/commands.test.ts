@@ -124,7 +124,7 @@ test('start shows the plan, asks, and watches until a hop needs approval', async
   expect(code).toBe(0);
   expect(stderr).toContain(`Take Karpenter to 1.1 on ${sandbox.api.url}? [y/N]`);
   expect(stdout).toMatch(/Hop 3 of 3: 1.0.14 → 1.1.10[^]*Done +Deploy the 0.36.9[^]*Next: karpenter-upgrade approve\n/);
-  expect(stdout).toContain('If Terraform or another tool owns this Helm release');
+  expect(stdout).toContain('another tool that leaves no mark owns this Helm release');
   expect(stdout).not.toContain('\x1b');
   const spec = { targetVersion: '1.1', approvedUpTo: '0.36', verify: { provisioning: false, soak: '0s' } };
   expect((await upgrade().read()).spec).toMatchObject(spec);

@@ -3,6 +3,7 @@ import type { Scene, Status } from './upgrade.ts';
 import { AT_REST } from './upgrade.ts';
 
 export interface PublishedChange {
+  id: string;
   owner: string;
   summary: string;
   files: Record<string, string>;
@@ -10,7 +11,7 @@ export interface PublishedChange {
 
 /** The change that status points to; undefined once it has been withdrawn. */
 export async function readChange({ sandbox }: Scene, status: Status): Promise<PublishedChange | undefined> {
-  const { namespace, name } = status.pendingChange?.secretRef ?? {};
+  const { namespace, name } = (status.pendingChange ?? status.followUp)?.secretRef ?? {};
   const secret = name && (await sandbox.get(`/api/v1/namespaces/${namespace}/secrets/${name}`));
   return secret && JSON.parse(gunzipSync(Buffer.from(secret.data['data.json.gz'], 'base64')).toString()).content;
 }

@@ -26,6 +26,18 @@ describe('the owner of a Deployment', () => {
       [],
       { kind: 'HelmRelease', name: 'k', namespace: 'flux' },
     ],
+    [
+      'Terraform, by the name that its Helm writes under',
+      { annotations: HELM, managedFields: [{ manager: 'terraform-provider-helm_v2.13.2_x5' }] },
+      [],
+      { kind: 'Terraform', name: '' },
+    ],
+    [
+      'Argo CD, where it has taken over from Terraform',
+      { ...tracked('k:apps/Deployment:ns/karpenter'), managedFields: [{ manager: 'Terraform' }] },
+      [],
+      app('k'),
+    ],
     ['Argo CD by annotation', tracked('team_k:apps/Deployment:ns/karpenter'), [], app('k', 'team')],
     ['nobody, for an annotation copied from another name', tracked('k:apps/Deployment:ns/other'), [], undefined],
     ['nobody, for one copied from another namespace', tracked('k:apps/Deployment:old/karpenter'), [], undefined],

@@ -20,7 +20,7 @@ import { reportOfOutline, reportWithoutPlan, type NodeForecast, type PlanReport 
 const AWS_UNSEEN = [awsAccessDenied, awsRequestFailed, awsSettingInvalid, roleNotFound, roleNotBound, stackNotFound];
 
 const UNSEEN_OWNER =
-  'If Terraform or another tool owns this Helm release, set spec.karpenter.managedBy: External (--managed-by External).';
+  'If helmfile, a pipeline or another tool that leaves no mark owns this Helm release, set spec.karpenter.managedBy: External (--managed-by External).';
 
 /** The operator's own preflight, with the user's credentials. */
 export async function planWithCluster(clients: Clients, spec: Spec): Promise<PlanReport> {

@@ -5,7 +5,7 @@ import { KIND, RETRY_ANNOTATION, UPGRADES, type KarpenterUpgrade } from '../../a
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { hasStatus } from '../../clients/kube/errors.ts';
 import { covers } from '../../features/acceptance.ts';
-import { formatOwner, isPlainHelm, ownerOf } from '../../karpenter/ownership.ts';
+import { formatOwner, ownerOf, typeOfOwner } from '../../karpenter/ownership.ts';
 import { minorOf } from '../../karpenter/releases.ts';
 import type { JsonObject } from '../../lib/json.ts';
 import { toYaml } from '../../lib/yaml/index.ts';
@@ -32,7 +32,7 @@ export function addNameArgument(command: Command): Command {
 /** The owner would revert the edit, so it is printed for the user to commit. */
 export function refuseIfOwned(upgrade: LiveUpgrade, patch: JsonObject): void {
   const owner = ownerOf(upgrade.raw);
-  if (!owner || isPlainHelm(owner)) return;
+  if (!owner || !typeOfOwner(owner).heals) return;
   printLines([printable(toYaml(patch).trimEnd())]);
   throw new Refusal(
     `${KIND} ${upgrade.metadata.name} belongs to ${formatOwner(owner)}, so it was not changed. Merge the edit above into its manifest in Git. The run continues as before until that commit is synced.`,

@@ -32,6 +32,7 @@ const chartFiles = z.array(z.object({ name: z.string(), data: z.string().nullish
 const contentSchema = z.object({
   config: jsonObject.nullish().transform((config) => config ?? {}),
   manifest: z.string().default(''),
+  info: z.object({ description: z.string().optional() }).optional(),
   chart: z.object({
     metadata: z.looseObject({ name: z.string(), version: z.string() }),
     values: jsonObject.nullish(),

@@ -3,11 +3,13 @@ import { counted } from '../../api/finding.ts';
 import { CRDS, NODES } from '../../clients/kube/resources.ts';
 import { metadataOnly } from '../../clients/kube/schemas.ts';
 import { ALPHA_KINDS, crdNameOf, NODE_POOL, NODE_TEMPLATE, PROVISIONER } from '../../karpenter/names.ts';
-import { isPlainHelm, formatOwner, ownerOfConfig } from '../../karpenter/ownership.ts';
+import { formatOwner, ownerOfConfig, typeOfOwner } from '../../karpenter/ownership.ts';
 import { crdOf, readCrds, storedType, typeAt, type LiveCrd } from '../../observe/crds.ts';
 import { readClaims, readConfigObjects, type ConfigObject } from '../../observe/objects.ts';
 import { formatObject } from '../../observe/readiness.ts';
 import { nodeNamesOf } from '../findings.ts';
+import { awaitObjects } from '../handoff/pool-change.ts';
+import { pendingChangeOf } from '../handoff/publication.ts';
 import { defineStep, DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
 import { OF_A_PROVISIONER } from './await-machines.ts';
 import { ownerOfAlphaObject } from './fence-provisioners.ts';
@@ -29,15 +31,19 @@ async function findObstacle({ kube }: StepContext, objects: ConfigObject[]): Pro
   return lone && waiting(`${formatObject(lone)} has no NodePool of its name to take over. Make one, or delete it.`);
 }
 
-function awaitOwners(objects: ConfigObject[], context: StepContext): Inspection {
+function awaitOwners(objects: ConfigObject[], context: StepContext): Promise<Inspection> {
   const owners = objects.flatMap((object) => ownerOfAlphaObject(object, context) ?? []);
-  const owner = [...new Set(owners.map(formatOwner))].join(', ');
   const labels = objects.map(formatObject);
   const summary = `Remove ${counted('object', labels)} from their source, and have them pruned. They have no nodes now.`;
-  const files = { 'README.txt': `Remove these from their source, and have them pruned:\n\n${labels.join('\n')}\n` };
+  const explanation = {
+    title: 'Remove the Provisioners and AWSNodeTemplates',
+    why: `NodePools have taken over, and releases after ${context.hop} do not know these kinds.`,
+    safety: 'The run has checked that no node belongs to a Provisioner any more.',
+    irreversible: 'Without its Provisioners, the cluster cannot go back to a release that has no NodePools.',
+    next: 'Once they are gone, the run goes on.',
+  };
   const edits = { owners, removals: objects.map(({ kind, metadata: { name } }) => ({ kind, name })) };
-  const pendingChange = { owner, summary, files, edits };
-  return { state: 'Waiting', message: `Waiting for ${owner}: ${summary}`, pendingChange };
+  return awaitObjects(context, pendingChangeOf(edits, { id: `${context.hop}-removals`, summary, explanation }, labels));
 }
 
 async function inspectAlphaObjects(context: StepContext): Promise<Inspection> {
@@ -84,7 +90,7 @@ async function readAlphaCrds({ kube, spec }: StepContext): Promise<AlphaCrds> {
     const owner = ownerOfConfig(crd.raw, spec.karpenter.managedBy);
     if (object) found.kept.push(`${crd.metadata.name}, which holds ${object.name}`);
     // The CRD chart has dropped it by now, and only its marks remain.
-    else if (owner && !isPlainHelm(owner))
+    else if (owner && typeOfOwner(owner).heals)
       found.kept.push(`${crd.metadata.name}, which is for ${formatOwner(owner)} to delete`);
     else found.deletable.push(crd);
   }

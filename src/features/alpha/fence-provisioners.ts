@@ -38,7 +38,9 @@ export const fenceProvisioners = defineStep({
     const successors = (await readConfigObjects(context.kube, NODE_CLASS, NODE_POOL)).filter(
       ({ metadata }) => CONVERTED_MARK in metadata.annotations,
     );
-    return awaitPoolChange({
+    return awaitPoolChange(context, {
+      name: 'fence',
+      title: 'Let NodePools take over from the Provisioners',
       owners,
       objects: [...open.map(({ raw }) => fenced(raw)), ...successors.map(({ raw }) => raw)],
       reason:

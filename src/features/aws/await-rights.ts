@@ -28,6 +28,7 @@ const argsSchema = onRole.extend({
 /** It only ever reads AWS. */
 export const awaitRights = defineStep({
   kind: 'AwaitRights',
+  guards: 'change',
   stage: 'IAMAttached',
   args: argsSchema,
   reversible: true,

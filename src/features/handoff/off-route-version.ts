@@ -1,13 +1,15 @@
 import semver from 'semver';
-import { z } from 'zod';
-import { EXTERNAL, ownerSchema } from '../../karpenter/ownership.ts';
+import { CRD_CHART } from '../../karpenter/names.ts';
+import { EXTERNAL } from '../../karpenter/ownership.ts';
 import type { Deployment } from '../../observe/controller.ts';
-import { observeControllerOwner } from '../../observe/owners.ts';
-import type { Inspection, StepContext } from '../step.ts';
+import type { LiveCrd } from '../../observe/crds.ts';
+import type { Install } from '../../observe/install.ts';
+import { observeControllerOwner, readDelivery } from '../../observe/owners.ts';
+import type { Inspection, StepContext, Waiting } from '../step.ts';
 import { declaredVersionOf } from '../verify/baseline.ts';
-import { skippedFinding, wentBackFinding } from './checks/off-route.ts';
-
-export const handOff = z.object({ from: z.string(), version: z.string(), owner: ownerSchema });
+import { crdSourceOf } from './chart-change.ts';
+import { crdsAheadFinding, skippedFinding, wentBackFinding } from './checks/off-route.ts';
+import { readCrdRelease } from './crd-progress.ts';
 
 /** Blocked when the controller is outside the two versions; the wait would otherwise hide that for good. */
 export async function inspectStray(
@@ -26,4 +28,28 @@ export async function inspectStray(
     ? skippedFinding({ owner, found, wanted: version })
     : wentBackFinding({ owner, found, wanted: from });
   return { state: 'Blocked', finding };
+}
+
+/** The wait goes on, since the change that it has published is the way out. */
+export async function noticeCrdsAhead(
+  context: StepContext,
+  wait: Waiting,
+  { from, version }: { from: string; version: string },
+  { live, install }: { live: LiveCrd[]; install: Install },
+): Promise<Waiting> {
+  if (semver.gt(from, version)) return wait;
+  const owners = wait.pendingChange?.edits?.owners.slice(0, 1).flatMap((owner) => [owner, crdSourceOf(owner)]) ?? [];
+  const [release, ...deliveries] = await Promise.all([
+    readCrdRelease(context, live),
+    ...owners.map((owner) => readDelivery(context.kube, owner)),
+  ]);
+  const declared = deliveries.map((delivery) => delivery.declaredVersion?.(CRD_CHART)).find(Boolean);
+  const chartVersion = declared ?? (release?.chartName === CRD_CHART ? release.chartVersion : undefined);
+  const finding = crdsAheadFinding({
+    crds: live,
+    chartVersion,
+    due: version,
+    hasWebhook: install.settings.webhookEnabled,
+  });
+  return finding ? { ...wait, message: `${wait.message}\n${finding.message} ${finding.remedy}`, finding } : wait;
 }

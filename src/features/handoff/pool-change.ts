@@ -3,19 +3,18 @@ import type { KubeClient } from '../../clients/kube/client.ts';
 import { cleanMetadata, withoutKeys } from '../../karpenter/conversion/metadata.ts';
 import { nameOf } from '../../karpenter/conversion/names.ts';
 import { formatOwner, OWNER_MARKS, ownerOfConfig, type ManagedBy, type Owner } from '../../karpenter/ownership.ts';
-import { isObject, type JsonObject } from '../../lib/json.ts';
+import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
 import { isAppliedAsBeta, readInventory } from '../../observe/applied-version.ts';
 import type { ConfigObject } from '../../observe/objects.ts';
-import type { Inspection } from '../step.ts';
-import { pendingChangeOf } from './publication.ts';
-
-const HOW_TO_APPLY = [
-  'Edit each object in the source that holds it now, and keep its name. One that is moved or renamed may be pruned, and a pool that is deleted takes its nodes with it.',
-  'Put an object that no source holds yet beside the one that it was made from.',
-  'Do not force the sync, and do not apply with kubectl replace --force. Either may delete an object and create it again.',
-];
+import { observeSync } from '../../observe/owner-sync.ts';
+import type { PendingChange, StepContext, Waiting } from '../step.ts';
+import { poolInstructionsFor } from './instructions.ts';
+import { pendingChangeOf, waitingFor } from './publication.ts';
 
 export interface PoolChange {
+  /** Tells it from the hop's other changes. */
+  name: string;
+  title: string;
   owners: Owner[];
   /** Whole pools and classes as they should be. Live ones will do: status and server fields are taken off. */
   objects: JsonObject[];
@@ -23,15 +22,40 @@ export interface PoolChange {
   reason: string;
 }
 
-/** Waits for other owners to apply pools and classes, which are published as `pools.yaml`. */
-export function awaitPoolChange({ owners, objects, reason }: PoolChange): Inspection {
+export function poolChange({ name, title, owners, objects, reason }: PoolChange, hop: string): PendingChange {
   const names = objects.map((object) => `${String(object.kind)} ${nameOf(object)}`);
   const summary = `Apply ${counted('object', names)} as published. ${reason}`;
-  const pendingChange = pendingChangeOf({ owners, objects: objects.map(asManifest) }, summary, HOW_TO_APPLY);
-  return { state: 'Waiting', message: `Waiting for ${pendingChange.owner}: ${summary}`, pendingChange };
+  const explanation = {
+    title,
+    why: reason,
+    safety: 'Each object is changed in place and keeps its name, so none is deleted. The run has a backup of them all.',
+    next: `Once this is live, the run goes on with the hop to ${hop}.`,
+  };
+  const edits = { owners: distinct(owners), objects: objects.map(asManifest) };
+  return pendingChangeOf(edits, { id: `${hop}-${name}`, summary, explanation }, poolInstructionsFor(edits.owners));
 }
 
-function asManifest(object: JsonObject): JsonObject {
+function distinct(owners: Owner[]): Owner[] {
+  return [...new Map(owners.map((owner) => [formatOwner(owner), owner])).values()];
+}
+
+/** Waits for other owners to apply pools and classes, which are published as `pools.yaml`. */
+export function awaitPoolChange(context: StepContext, change: PoolChange): Promise<Waiting> {
+  return awaitObjects(context, poolChange(change, context.hop));
+}
+
+export async function awaitObjects({ kube }: StepContext, change: PendingChange): Promise<Waiting> {
+  const { owners = [], objects = [] } = change.edits ?? {};
+  const userData = objects.map((object) => ({ userData: valueAt(object, ['spec', 'userData']) }));
+  const sync = await observeSync(
+    kube,
+    distinct(owners).map((owner) => ({ owner })),
+    userData,
+  );
+  return waitingFor(change, `Waiting for ${change.owner}: ${change.summary}`, sync);
+}
+
+export function asManifest(object: JsonObject): JsonObject {
   const { labels, annotations, ...metadata } = cleanMetadata(object);
   const own = (marks: unknown): JsonObject | undefined => {
     const kept = withoutKeys(isObject(marks) ? marks : {}, OWNER_MARKS);

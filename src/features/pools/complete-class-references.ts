@@ -26,6 +26,7 @@ async function complete({ kube }: StepContext, pools: ConfigObject[]): Promise<v
 
 export const completeClassReferences = defineStep({
   kind: 'CompleteClassReferences',
+  guards: 'change',
   reversible: true,
   args: z.object({}),
   describe: () => 'Make sure that every pool and claim names the group and kind of its class',
@@ -36,7 +37,9 @@ export const completeClassReferences = defineStep({
     const unowned = pools.filter(({ owner }) => !owner);
     if (unowned.length > 0) return toDo(() => complete(context, unowned));
     if (pools.length > 0) {
-      return awaitPoolChange({
+      return awaitPoolChange(context, {
+        name: 'class-references',
+        title: "Name each pool's class in full",
         owners: pools.flatMap(({ owner }) => owner ?? []),
         objects: pools.map(({ raw }) => asV1Pool(raw)),
         reason: `${hop} needs the group and kind in each nodeClassRef.`,

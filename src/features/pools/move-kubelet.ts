@@ -2,17 +2,20 @@ import { z } from 'zod';
 import { Problem, Refusal } from '../../api/problem.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { KUBELET_ANNOTATION, planKubeletMove, type KubeletMove } from '../../karpenter/conversion/index.ts';
-import { classNameOf } from '../../karpenter/conversion/names.ts';
+import { classNameOf, nameOf } from '../../karpenter/conversion/names.ts';
+import { NODE_POOL } from '../../karpenter/names.ts';
+import { isTerraform, ownerOf } from '../../karpenter/ownership.ts';
 import { lastOfEra } from '../../karpenter/releases.ts';
 import { isObject } from '../../lib/json.ts';
+import { readCrds } from '../../observe/crds.ts';
 import { listConfigObjects, readClaims, type Claim, type ConfigObject } from '../../observe/objects.ts';
 import { isAccepted } from '../acceptance.ts';
-import { readController } from '../controller/release.ts';
+import { readController, readInstall } from '../controller/release.ts';
 import { nodeNamesOf } from '../findings.ts';
-import { awaitPoolChange } from '../handoff/pool-change.ts';
-import { inspectStray } from '../handoff/off-route-version.ts';
+import { awaitPoolChange, type Write } from '../handoff/pool-change.ts';
+import { inspectStray, noticeCrdsAhead } from '../handoff/off-route-version.ts';
 import { expectDriftIn, repointedPools } from '../nodes/drift.ts';
-import { defineStep, DONE, toDo } from '../step.ts';
+import { defineStep, DONE, toDo, type Inspection, type StepContext } from '../step.ts';
 import { readBaseline } from '../verify/baseline.ts';
 import { kubeletSettingsUnmovable, splitFinding } from './checks/node-class-split.ts';
 import { kubeletWritesDue, V1_CLASSES, V1_POOLS } from './kubelet-writes.ts';
@@ -48,6 +51,7 @@ async function readRemaining(kube: KubeClient): Promise<Remaining> {
 
 export const moveKubelet = defineStep({
   kind: 'MoveKubeletSettings',
+  guards: 'rollout',
   reversible: true,
   args: z.object({}),
   describe: () => "Move kubelet settings from the pools' annotations to their classes",
@@ -71,15 +75,34 @@ export const moveKubelet = defineStep({
         for (const write of due) if (!write.owner) await write.make?.();
       });
     }
-    const reason = `${hop} serves only v1, where kubelet settings are on the class. Edit them in place: a pool that is deleted takes its nodes with it.`;
-    const version = lastOfEra('beta+v1');
-    const from = readBaseline(context.notes)?.version ?? version;
-    return (
-      (await inspectStray(context, await readController(context), { from, version })) ??
-      awaitPoolChange({ owners, objects: due.map(({ object }) => object), reason })
-    );
+    return awaitOwners(context, due, live);
   },
 });
+
+async function awaitOwners(context: StepContext, due: Write[], { classes }: Remaining['live']): Promise<Inspection> {
+  const version = lastOfEra('beta+v1');
+  const move = { from: readBaseline(context.notes)?.version ?? version, version };
+  const stray = await inspectStray(context, await readController(context), move);
+  if (stray) return stray;
+  const owners = due.flatMap(({ owner }) => owner ?? []);
+  const objects = due.map(({ object }) => object);
+  // Nothing shows at which version Terraform has a class that reads the same in both, and its plans would fail after the hop.
+  const unseen = classes.filter(
+    ({ raw, metadata }) =>
+      owners.some(isTerraform) &&
+      isTerraform(ownerOf(raw)) &&
+      !objects.some((object) => object.kind === raw.kind && nameOf(object) === metadata.name),
+  );
+  const wait = await awaitPoolChange(context, {
+    name: objects.some(({ kind }) => kind === NODE_POOL.kind) ? 'pools' : 'classes',
+    title: "Convert Karpenter's pools and classes to v1",
+    owners,
+    objects: [...unseen.map(({ raw }) => raw), ...objects],
+    reason: `${context.hop} serves only v1, where kubelet settings are on the class. Edit them in place: a pool that is deleted takes its nodes with it.`,
+  });
+  const [live, install] = await Promise.all([readCrds(context.kube), readInstall(context)]);
+  return noticeCrdsAhead(context, wait, move, { live, install });
+}
 
 /** The pools that get their settings from their class, which has no such field in v1beta1. */
 async function poolsToAnnotate(kube: KubeClient): Promise<{ name: string; kubelet: string }[]> {

@@ -1,22 +1,39 @@
-import { z } from 'zod';
-import { isObject, sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
-import { parseYaml, rewriteYaml, toYaml, YamlError } from '../../lib/yaml/index.ts';
+import { valueAt, type JsonObject } from '../../lib/json.ts';
 import { INSTANCE_LABEL } from '../helm-marks.ts';
 import { CONTROLLER_CHART, CONVERTED_KINDS, CRD_CHART, crdNameOf } from '../names.ts';
-import { keyOf, textOf } from '../values/tree.ts';
-import { including, jsonObject, objectName, patchOf, withEdits, type ChartEdit, type ValueEdit } from './edits.ts';
 import {
-  wasWrittenBy,
-  WEBHOOK_KINDS,
-  type ControllerEdit,
-  type CrdEdit,
-  type CrdEvidence,
-  type MarkedObject,
-} from './owner.ts';
-import type { OwnerName, OwnerReader, OwnerType, Proposal } from './owner.ts';
+  APPLICATIONS,
+  applicationSchema,
+  chartSourceOf,
+  inlineValuesOf,
+  isForOwnCluster,
+  otherValuesOf,
+  readApplication,
+  syncOf,
+  versionAppliedBy,
+  type Application,
+} from './argocd-application.ts';
+import { addCrdSource, changeChart, changeGitSource, SYNC_OPTIONS } from './argocd-changes.ts';
+import { objectName, type ChartEdit } from './edits.ts';
+import { wasWrittenBy, WEBHOOK_KINDS } from './owner.ts';
+import type { CrdEvidence, MarkedObject, OwnerName, OwnerReader, OwnerType } from './owner.ts';
 
-const APPLICATIONS = { apiVersion: 'argoproj.io/v1alpha1', kind: 'Application', plural: 'applications' };
-const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
+const CONVERSION_DIFFERENCES = CONVERTED_KINDS.map((kind) => ({
+  group: 'apiextensions.k8s.io',
+  kind: 'CustomResourceDefinition',
+  name: crdNameOf(kind),
+  jsonPointers: ['caBundle', 'service/path'].map((field) => `/spec/conversion/webhook/clientConfig/${field}`),
+}));
+
+function webhookDifferences(certificate: string): JsonObject[] {
+  const jqPathExpressions = ['clientConfig.caBundle', 'clientConfig.service.path', 'rules', 'namespaceSelector'].map(
+    (field) => `.webhooks[]?.${field}`,
+  );
+  return [
+    { group: '', kind: 'Secret', name: certificate, jsonPointers: ['/data'] },
+    ...WEBHOOK_KINDS.map((kind) => ({ group: 'admissionregistration.k8s.io', kind, jqPathExpressions })),
+  ];
+}
 
 export const argoCdApplication: OwnerType = {
   kind: APPLICATIONS.kind,
@@ -24,10 +41,11 @@ export const argoCdApplication: OwnerType = {
   usesHelm: false,
   marks: /^argocd\.argoproj\.io\/(instance|tracking-id)$/,
   fieldManager: 'argocd',
-  // Argo CD replaces a CRD by an update, even in a forced sync. On an Application, the option would recreate pools.
-  crdAnnotations: (dropsConversion) => ({
-    [SYNC_OPTIONS]: `Prune=false,Delete=false${dropsConversion ? ',Replace=true' : ''}`,
-  }),
+  heals: true,
+  crdAnnotations: { [SYNC_OPTIONS]: 'Prune=false,Delete=false' },
+  ignoreRules: { webhooks: webhookDifferences, conversion: CONVERSION_DIFFERENCES },
+  chartInstructions,
+  poolInstructions: ['Do not sync with --force or Replace=true. Either may delete an object and create it again.'],
   prunes: (annotations) => !annotations[SYNC_OPTIONS]?.includes('Prune=false'),
   findCrdOwner,
 
@@ -59,14 +77,14 @@ export const argoCdApplication: OwnerType = {
       values: source && otherValuesOf(source).length === 0 ? inlineValuesOf(source) : undefined,
       skipsCrds: source?.helm?.skipCrds,
       appliedVersion: (kind, name) => versionAppliedBy(application, kind, name),
-      changeController: (edit) => changeChart(application, edit, (rules) => including(rules, webhookDifferences(edit))),
-      changeCrds: (edit) => changeCrds(application, edit),
+      declaredVersion: (chart) => chartSourceOf(application, chart)?.targetRevision,
+      sync: syncOf(application),
+      changeChart: (edit) => changeChart(application, edit),
+      changeGitSource: (edit) => changeGitSource(application, edit),
       addCrdSource: (name, edit) => addCrdSource(application, name, edit),
     };
   },
 };
-
-// Recognising it.
 
 /** The annotation counts only on the object that it names: controllers and people copy annotations. */
 function trackedBy({ apiVersion, kind, metadata }: MarkedObject): string | undefined {
@@ -111,211 +129,16 @@ async function findCrdOwner(
   return !hasRelease && crds.some((crd) => wasWrittenBy(crd, 'argocd')) ? { name: '', ...own } : undefined;
 }
 
-// Reading it.
-
-const sourceSchema = z.looseObject({
-  repoURL: z.string().default(''),
-  chart: z.string().optional(),
-  targetRevision: z.string().optional(),
-  helm: z
-    .looseObject({
-      values: z.string().optional(),
-      valuesObject: jsonObject.optional(),
-      valueFiles: z.array(z.string()).optional(),
-      parameters: z.array(z.looseObject({ name: z.string().optional() })).optional(),
-      fileParameters: z.array(z.unknown()).optional(),
-      skipCrds: z.boolean().optional(),
-    })
-    .optional(),
-});
-
-const applicationSchema = z.object({
-  metadata: objectName.extend({
-    ownerReferences: z.array(z.object({ kind: z.string(), name: z.string() })).default([]),
-  }),
-  spec: z.object({
-    project: z.string().default('default'),
-    destination: z.looseObject({ server: z.string().optional(), name: z.string().optional() }).prefault({}),
-    source: sourceSchema.optional(),
-    sources: z.array(sourceSchema).default([]),
-    ignoreDifferences: z.array(jsonObject).optional(),
-    syncPolicy: z
-      .looseObject({ automated: jsonObject.optional(), syncOptions: z.array(z.string()).optional() })
-      .optional(),
-  }),
-  status: z
-    .object({
-      resources: z
-        .array(z.object({ version: z.string().optional(), kind: z.string().optional(), name: z.string().optional() }))
-        .default([]),
-    })
-    .prefault({}),
-});
-
-type Application = z.infer<typeof applicationSchema>;
-type Source = z.infer<typeof sourceSchema>;
-
-async function readApplication(reader: OwnerReader, { name, namespace }: OwnerName): Promise<Application | undefined> {
-  const named = name ? await reader.list({ ...APPLICATIONS, name, namespace }, applicationSchema) : [];
-  // A mark names the namespace of every Application but those in Argo CD's own, which is not known here.
-  return named.length === 1 ? named[0] : named.find(({ metadata }) => metadata.namespace === 'argocd');
-}
-
-/** The source that is the published chart itself. There is none where Git holds a wrapper or rendered manifests. */
-function chartSourceOf({ spec }: Application, chart: string): Source | undefined {
-  // Argo CD ignores `source` when `sources` is set.
-  const all = spec.sources.length === 0 && spec.source ? [spec.source] : spec.sources;
-  const addressOf = ({ chart, repoURL }: Source): string => chart ?? (repoURL.startsWith('oci://') ? repoURL : '');
-  return all.find((source) => addressOf(source).split('/').at(-1) === chart);
-}
-
-/** `valuesObject` hides `values` wholly. Undefined for text that is not a YAML map. */
-function inlineValuesOf({ helm }: Source): JsonObject | undefined {
-  if (helm?.valuesObject) return helm.valuesObject;
-  try {
-    const values: unknown = parseYaml(helm?.values ?? '') ?? {};
-    return isObject(values) ? values : undefined;
-  } catch (error) {
-    if (error instanceof YamlError) return undefined;
-    throw error;
-  }
-}
-
-/** The fields that add to the inline values. */
-function otherValuesOf({ helm }: Pick<Source, 'helm'>): string[] {
-  return (['valueFiles', 'parameters', 'fileParameters'] as const).filter((field) => helm?.[field]?.length);
-}
-
-/** An Application on a hub may be for another cluster. */
-function isForOwnCluster({ spec: { destination } }: Application): boolean {
-  return destination.name === 'in-cluster' || (destination.server ?? '').startsWith('https://kubernetes.default.svc');
-}
-
-/** The API version at which the Application applies an object; undefined when it does not. */
-function versionAppliedBy({ status }: Application, kind: string, name: string): string | undefined {
-  return status.resources.find((resource) => resource.kind === kind && resource.name === name)?.version;
-}
-
-// Saying a change in its terms.
-
-const UNREADABLE_NOTE =
-  'There is no patch, because helm.values in the Application cannot be read as a YAML map. Correct that text first.';
-const OWN_RULE_NOTE =
-  'ignoreDifferences has a rule of your own for spec.conversion, which the patch leaves. Make sure that it does not cover the Karpenter CRDs, or Argo CD may keep their old webhook.';
-
-const CONVERSION_DIFFERENCES = CONVERTED_KINDS.map((kind) => ({
-  group: 'apiextensions.k8s.io',
-  kind: 'CustomResourceDefinition',
-  name: crdNameOf(kind),
-  jsonPointers: ['caBundle', 'service/path'].map((field) => `/spec/conversion/webhook/clientConfig/${field}`),
-}));
-
-function webhookDifferences({ certificate }: ControllerEdit): JsonObject[] {
-  if (certificate === undefined) return [];
-  const jqPathExpressions = ['clientConfig.caBundle', 'clientConfig.service.path', 'rules', 'namespaceSelector'].map(
-    (field) => `.webhooks[]?.${field}`,
-  );
+function chartInstructions({ name, version, ignore }: ChartEdit): string[] {
+  const skip = name === CONTROLLER_CHART ? ' and helm.skipCrds: true' : '';
+  const rules = (list: JsonObject[]): string => list.map((rule) => `\n    - ${JSON.stringify(rule)}`).join('');
   return [
-    { group: '', kind: 'Secret', name: certificate, jsonPointers: ['/data'] },
-    ...WEBHOOK_KINDS.map((kind) => ({ group: 'admissionregistration.k8s.io', kind, jqPathExpressions })),
+    `If the Application's source is the chart ${name} itself, set targetRevision: ${version}${skip}.`,
+    ...(ignore?.add.length
+      ? [`Karpenter writes some fields itself, so spec.ignoreDifferences must have:${rules(ignore.add)}`]
+      : []),
+    ...(ignore?.remove.length
+      ? [`Take these out of spec.ignoreDifferences, if it has them:${rules(ignore.remove)}`]
+      : []),
   ];
-}
-
-type Rules = JsonObject[] | undefined;
-
-function changeCrds(application: Application, edit: CrdEdit): Proposal | undefined {
-  // With RespectIgnoreDifferences, a rule that stayed would copy the live caBundle into CRDs that may not have one.
-  const own = application.spec.ignoreDifferences?.filter(
-    (rule) => !CONVERSION_DIFFERENCES.some((ours) => sameJson(ours, rule)),
-  );
-  const proposal = changeChart(application, edit, (rules) =>
-    edit.converts ? including(rules, CONVERSION_DIFFERENCES) : own,
-  );
-  if (edit.dropsConversion && /spec[./]conversion/.test(JSON.stringify(own ?? []))) proposal?.notes.push(OWN_RULE_NOTE);
-  return proposal;
-}
-
-function changeChart(
-  application: Application,
-  edit: ChartEdit,
-  ignoring: (rules: Rules) => Rules,
-): Proposal | undefined {
-  const source = chartSourceOf(application, edit.name);
-  if (!source) return undefined;
-  const inline = inlineValuesOf(source);
-  if (!inline) return { notes: [UNREADABLE_NOTE] };
-  const patches = patchOf(APPLICATIONS.kind, application, (copy) => {
-    const helm = editedValues(source.helm, inline, edit.valueEdits);
-    Object.assign(chartSourceOf(copy, edit.name) ?? {}, { targetRevision: edit.version, helm });
-    skipCrds(copy);
-    copy.spec.ignoreDifferences = ignoring(copy.spec.ignoreDifferences);
-  });
-  return { patches, notes: notesOn(application, source) };
-}
-
-function editedValues(helm: Source['helm'], inline: JsonObject, edits: ValueEdit[]): Source['helm'] {
-  const wanted = withEdits(
-    inline,
-    edits.map((edit) => withOwnOptions(edit, inline)),
-  );
-  // A parameter beats the inline values, so it goes when its key changes.
-  const isEdited = (name = ''): boolean =>
-    edits.some(({ path }) => `${name.replaceAll('[', '.')}.`.startsWith(`${keyOf(path)}.`));
-  const others = { ...helm, parameters: helm?.parameters?.filter(({ name }) => !isEdited(name)) };
-  if (helm?.valuesObject) return { ...others, valuesObject: wanted };
-  return sameJson(inline, wanted) ? others : { ...others, values: rewriteYaml(helm?.values ?? '', wanted) };
-}
-
-/** The CRDs' sync options are one text, in which a team may have options of its own. */
-function withOwnOptions({ path, value }: ValueEdit, inline: JsonObject): ValueEdit {
-  if (path.at(-1) !== SYNC_OPTIONS) return { path, value };
-  const optionsIn = (text: unknown): string[] => textOf(text)?.match(/[^,\s]+/g) ?? [];
-  const options = [...optionsIn(valueAt(inline, path)), ...optionsIn(value)];
-  return { path, value: [...new Map(options.map((option) => [option.split('=')[0], option])).values()].join(',') };
-}
-
-/** It has no finalizer and never prunes, so that deleting it leaves the CRDs. */
-function addCrdSource(controller: Application, name: string, edit: CrdEdit): Proposal | undefined {
-  const found = chartSourceOf(controller, CONTROLLER_CHART);
-  if (!found) return undefined;
-  const { project, destination, syncPolicy } = controller.spec;
-  const { repoURL, chart, path } = found;
-  const renamed = (address: string): string => address.replace(/[^/]*$/, CRD_CHART);
-  const spec = {
-    project,
-    destination,
-    source: {
-      ...(chart ? { repoURL, chart: renamed(chart) } : { repoURL: renamed(repoURL), path }),
-      targetRevision: edit.version,
-      helm: { releaseName: edit.release.name, values: toYaml(edit.values) },
-    },
-    syncPolicy: {
-      automated: syncPolicy?.automated && { ...syncPolicy.automated, prune: false },
-      syncOptions: ['ServerSideApply=true'],
-    },
-    ignoreDifferences: edit.converts ? CONVERSION_DIFFERENCES : undefined,
-  };
-  const metadata = { name, namespace: controller.metadata.namespace };
-  const note = `The CRDs get an Application of their own, ${name}, and ${controller.metadata.name} must skip them. Its project must allow that chart.`;
-  return {
-    patches: patchOf(APPLICATIONS.kind, controller, skipCrds),
-    newSource: [{ apiVersion: APPLICATIONS.apiVersion, kind: APPLICATIONS.kind, metadata, spec }],
-    notes: [note, ...notesOn(controller, {})],
-  };
-}
-
-function skipCrds(application: Application): void {
-  const source = chartSourceOf(application, CONTROLLER_CHART);
-  if (source) source.helm = { ...source.helm, skipCrds: true };
-}
-
-function notesOn({ metadata, spec }: Application, source: Pick<Source, 'helm'>): string[] {
-  const set = metadata.ownerReferences.find(({ kind }) => kind === 'ApplicationSet');
-  return [
-    set && `ApplicationSet ${set.name} generates ${metadata.name}. Edit it there, for this cluster alone.`,
-    spec.syncPolicy?.syncOptions?.includes('Replace=true') &&
-      `${metadata.name} has the sync option Replace=true, with which a forced sync deletes and recreates its objects, pools included. This upgrade does not need that option, so remove it unless you do.`,
-    otherValuesOf(source).some((field) => field !== 'parameters') &&
-      'Its value files cannot be read from here, so the patch sets values inline. Remove the old keys from the files, and any pinned image, unless another cluster still needs them.',
-  ].filter((note) => typeof note === 'string');
 }

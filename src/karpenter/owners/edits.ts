@@ -72,16 +72,34 @@ export function withEdits(values: JsonObject, edits: readonly ValueEdit[]): Json
   return edits.reduce((edited, { path, value }) => withPath(edited, path, value), values);
 }
 
-/** What `edit` does to a copy of the object. No patch when that is nothing. */
-export function patchOf<T extends { metadata: ObjectName }>(
+/** An edit to one of an owner's own objects. Two charts may share an object, so edits become patches only at the end. */
+export interface ObjectEdit {
+  kind: string;
+  object: { metadata: ObjectName };
+  apply(copy: unknown): void;
+}
+
+export function editOf<T extends { metadata: ObjectName }>(
   kind: string,
   object: T,
   edit: (copy: T) => void,
-): ObjectPatch[] {
-  const copy = JSON.parse(JSON.stringify(object)) as T;
-  edit(copy);
-  const operations = operationsOf('', object, copy);
-  return operations.length > 0 ? [{ kind, ...objectName.parse(object.metadata), operations }] : [];
+): ObjectEdit {
+  return { kind, object, apply: (copy) => edit(copy as T) };
+}
+
+/** One patch for each object that the edits change. */
+export function patchesOf(edits: readonly ObjectEdit[]): ObjectPatch[] {
+  const byObject = Map.groupBy(
+    edits,
+    ({ kind, object: { metadata } }) => `${kind} ${metadata.namespace}/${metadata.name}`,
+  );
+  return [...byObject.values()].flatMap((group) => {
+    const [{ kind, object }] = group as [ObjectEdit];
+    const copy: unknown = JSON.parse(JSON.stringify(object));
+    for (const edit of group) edit.apply(copy);
+    const operations = operationsOf('', object, copy);
+    return operations.length > 0 ? { kind, ...objectName.parse(object.metadata), operations } : [];
+  });
 }
 
 /** Key by key, since a live map holds what a template or a substitution put there, which must not go into Git. */
@@ -102,4 +120,13 @@ function operationsOf(path: string, present: unknown, value: unknown): ObjectPat
 export function including<T>(list: T[] | undefined, entries: T[]): T[] | undefined {
   const added = entries.filter((entry) => !list?.some((other) => sameJson(other, entry)));
   return added.length > 0 ? [...(list ?? []), ...added] : list;
+}
+
+/** A list that this leaves empty goes. */
+export function withIgnoreEdit(
+  rules: JsonObject[] | undefined,
+  edit: IgnoreEdit | undefined,
+): JsonObject[] | undefined {
+  const kept = rules?.filter((rule) => !edit?.remove.some((other) => sameJson(rule, other)));
+  return including(kept?.length === 0 && rules?.length ? undefined : kept, edit?.add ?? []);
 }

@@ -1,10 +1,11 @@
 import { z } from 'zod';
-import { sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
+import { sameJson, type JsonObject } from '../../lib/json.ts';
 import { toYaml } from '../../lib/yaml/index.ts';
 import { CONTROLLER_CHART, CRD_CHART } from '../names.ts';
-import { including, jsonObject, objectName, patchOf, withEdits, type ChartEdit } from './edits.ts';
-import { namedBy, WEBHOOK_KINDS, type ControllerEdit, type CrdEdit } from './owner.ts';
-import type { OwnerName, OwnerReader, OwnerType, Proposal } from './owner.ts';
+import { textOf } from '../values/tree.ts';
+import { editOf, jsonObject, objectName, withEdits, withIgnoreEdit, type ChartEdit } from './edits.ts';
+import { namedBy, ownerMetadata, WEBHOOK_KINDS } from './owner.ts';
+import type { CrdSource, OwnerName, OwnerReader, OwnerSync, OwnerType, Proposal } from './owner.ts';
 
 const HELM_RELEASES = { group: 'helm.toolkit.fluxcd.io', kind: 'HelmRelease', plural: 'helmreleases' };
 const KUSTOMIZATIONS = { group: 'kustomize.toolkit.fluxcd.io', kind: 'Kustomization', plural: 'kustomizations' };
@@ -14,15 +15,18 @@ export const fluxKustomization: OwnerType = {
   kind: KUSTOMIZATIONS.kind,
   title: 'Flux Kustomization',
   usesHelm: false,
+  heals: true,
   marks: /^kustomize\.toolkit\.fluxcd\.io\/(name|namespace)$/,
   fieldManager: 'kustomize',
   recognise: ({ metadata }) => namedBy(metadata.labels, 'kustomize.toolkit.fluxcd.io/'),
-  crdAnnotations: () => ({ 'kustomize.toolkit.fluxcd.io/prune': 'disabled' }),
+  crdAnnotations: { 'kustomize.toolkit.fluxcd.io/prune': 'disabled' },
+  poolInstructions: ['Do not set force on the Kustomization. It may delete an object and create it again.'],
 
   async read(reader, owner) {
     const found = await reader.get({ ...owner, ...KUSTOMIZATIONS }, kustomizationSchema);
-    const entries = found?.object.status.inventory.entries ?? [];
+    const entries = found?.status.inventory?.entries ?? [];
     return {
+      sync: found && syncOf(found),
       appliedVersion: (kind, name) =>
         entries.find(({ id }) => id.startsWith(`_${name}_`) && id.endsWith(`_${kind}`))?.v,
     };
@@ -33,9 +37,20 @@ export const fluxHelmRelease: OwnerType = {
   kind: HELM_RELEASES.kind,
   title: 'Flux HelmRelease',
   usesHelm: true,
+  heals: true,
   marks: /^helm\.toolkit\.fluxcd\.io\/(name|namespace)$/,
   fieldManager: 'helm',
   recognise: ({ metadata }) => namedBy(metadata.labels, 'helm.toolkit.fluxcd.io/'),
+  ignoreRules: {
+    webhooks: (name) => [
+      { paths: ['/data'], target: { kind: 'Secret', name } },
+      ...WEBHOOK_KINDS.map((kind) => ({ paths: ['/webhooks'], target: { kind } })),
+    ],
+    // Its correction of drift leaves alone the fields that it does not apply.
+    conversion: [],
+  },
+  chartInstructions: ({ name }) =>
+    name === CONTROLLER_CHART ? ['The HelmRelease must have install.crds: Skip and upgrade.crds: Skip.'] : [],
 
   async read(reader, owner) {
     const flux = await readRelease(reader, owner);
@@ -45,8 +60,10 @@ export const fluxHelmRelease: OwnerType = {
       declaration: flux.release,
       storageNamespace,
       skipsCrds: install?.crds === 'Skip' && upgrade?.crds !== 'CreateReplace',
-      changeController: (edit) => changeController(flux, edit),
-      changeCrds: (edit) => changeCrds(flux, edit),
+      declaredVersion: (chart) => (releasesChart(flux, chart) ? versionOf(flux) : undefined),
+      sync: syncOf(flux.release),
+      changeChart: (edit) => changeChart(flux, edit),
+      changeGitSource: (edit) => changeGitSource(flux, edit),
       addCrdSource: (name, edit) => addCrdSource(flux, name, edit),
     };
   },
@@ -54,15 +71,31 @@ export const fluxHelmRelease: OwnerType = {
 
 // Reading it.
 
+const statusSchema = z.object({
+  observedGeneration: z.number().optional(),
+  conditions: z
+    .array(
+      z.object({ type: z.string(), status: z.string(), reason: z.string().optional(), message: z.string().optional() }),
+    )
+    .default([]),
+});
+const metadataSchema = ownerMetadata.extend({ generation: z.number().optional() });
+
 const kustomizationSchema = z.object({
-  status: z.object({ inventory: z.object({ entries: z.array(z.object({ id: z.string(), v: z.string() })) }) }),
+  metadata: metadataSchema,
+  spec: z.object({ suspend: z.boolean().optional() }).prefault({}),
+  status: statusSchema.extend({
+    inventory: z.object({ entries: z.array(z.object({ id: z.string(), v: z.string() })) }).optional(),
+  }),
 });
 
 const action = z.looseObject({ crds: z.string().optional() }).optional();
 const helmReleaseSchema = z.object({
   apiVersion: z.string(),
-  metadata: objectName,
+  metadata: metadataSchema,
+  status: statusSchema.prefault({}),
   spec: z.object({
+    suspend: z.boolean().optional(),
     interval: z.string().default('10m'),
     chart: z.looseObject({ spec: z.looseObject({ chart: z.string(), version: z.string().optional() }) }).optional(),
     chartRef: z.object({ kind: z.string(), name: z.string(), namespace: z.string().optional() }).optional(),
@@ -86,21 +119,33 @@ interface FluxRelease {
   release: z.infer<typeof helmReleaseSchema>;
   /** What `chartRef` names. It holds the chart's version. */
   repository: z.infer<typeof ociRepositorySchema> | undefined;
-  /** This Flux may apply server-side, and has the field that turns that off. */
-  appliesServerSide: boolean;
 }
 
 async function readRelease(reader: OwnerReader, owner: OwnerName): Promise<FluxRelease | undefined> {
   const found = await reader.get({ ...owner, ...HELM_RELEASES }, helmReleaseSchema);
   if (!found) return undefined;
-  const { chartRef } = found.object.spec;
+  const { chartRef } = found.spec;
   const source =
     chartRef?.kind === OCI_REPOSITORIES.kind
       ? await reader.get({ namespace: owner.namespace, ...chartRef, ...OCI_REPOSITORIES }, ociRepositorySchema)
       : undefined;
-  const field = ['openAPIV3Schema', ...['spec', 'upgrade', 'serverSideApply'].flatMap((key) => ['properties', key])];
-  const appliesServerSide = found.crd.versions.some(({ schema, storage }) => storage && valueAt(schema, field));
-  return { release: found.object, repository: source?.object, appliesServerSide };
+  return { release: found, repository: source };
+}
+
+function versionOf({ release, repository }: FluxRelease): string {
+  return release.spec.chart?.spec.version ?? textOf(repository?.spec.ref?.semver ?? repository?.spec.ref?.tag) ?? '*';
+}
+
+/** Undefined until Flux has looked at the object. */
+function syncOf({ metadata, spec, status }: z.infer<typeof kustomizationSchema>): OwnerSync | undefined {
+  const ready = status.conditions.find(({ type }) => type === 'Ready');
+  if (spec.suspend) return { state: 'NotCommitted', message: 'It is suspended, and applies nothing' };
+  if (!ready) return undefined;
+  // A reconciliation that fails and is retried never records its generation, so the failure is looked at first.
+  const hasFailed = ready.status === 'False' && !['Progressing', 'DependencyNotReady'].includes(ready.reason ?? '');
+  if (hasFailed) return { state: 'Failed', message: ready.message };
+  if (ready.status !== 'True') return { state: 'Applying', message: ready.message };
+  return { state: status.observedGeneration === metadata.generation ? 'NotCommitted' : 'Applying' };
 }
 
 /** False for a chart in Git, whose version the HelmRelease does not set. */
@@ -114,26 +159,18 @@ function releasesChart({ release, repository }: FluxRelease, chart: string): boo
 
 type ReleaseSpec = FluxRelease['release']['spec'];
 
-function changeController(flux: FluxRelease, edit: ControllerEdit): Proposal | undefined {
-  const ignored = [
-    { paths: ['/data'], target: { kind: 'Secret', name: edit.certificate } },
-    ...WEBHOOK_KINDS.map((kind) => ({ paths: ['/webhooks'], target: { kind } })),
-  ];
-  return changeChart(flux, edit, (spec) => {
-    skipCrds(spec);
-    const drift = spec.driftDetection;
-    if (edit.certificate && drift?.mode && drift.mode !== 'disabled') drift.ignore = including(drift.ignore, ignored);
-  });
+function changeGitSource(flux: FluxRelease, edit: ChartEdit): Proposal {
+  const change = editOf(HELM_RELEASES.kind, flux.release, ({ spec }) => changeOptions(spec, edit));
+  return { edits: [change], isComplete: false, notes: [] };
 }
 
-function changeCrds(flux: FluxRelease, edit: CrdEdit): Proposal | undefined {
-  return changeChart(flux, edit, (spec) => {
-    // Only Helm's own patch removes the conversion block whole, with the caBundle that Karpenter wrote in it.
-    if (edit.dropsConversion && flux.appliesServerSide) spec.upgrade = { ...spec.upgrade, serverSideApply: 'disabled' };
-  });
+function changeOptions(spec: ReleaseSpec, { name, ignore }: ChartEdit): void {
+  if (name === CONTROLLER_CHART) skipCrds(spec);
+  const drift = spec.driftDetection;
+  if (drift?.mode && drift.mode !== 'disabled') drift.ignore = withIgnoreEdit(drift.ignore, ignore);
 }
 
-function addCrdSource(flux: FluxRelease, name: string, edit: CrdEdit): Proposal | undefined {
+function addCrdSource(flux: FluxRelease, name: string, edit: CrdSource): Proposal | undefined {
   // Under the name of a release that exists, the new one would take that one's place.
   if (!releasesChart(flux, CONTROLLER_CHART) || edit.release.name !== CRD_CHART) return undefined;
   const { apiVersion, metadata, spec } = flux.release;
@@ -155,7 +192,8 @@ function addCrdSource(flux: FluxRelease, name: string, edit: CrdEdit): Proposal 
     values: edit.values,
   };
   return {
-    patches: patchOf(HELM_RELEASES.kind, flux.release, (copy) => skipCrds(copy.spec)),
+    edits: [editOf(HELM_RELEASES.kind, flux.release, (copy) => skipCrds(copy.spec))],
+    isComplete: true,
     newSource: [...objects, { apiVersion, kind: 'HelmRelease', metadata: { name, namespace }, spec: release }],
     notes: [`The CRDs get a HelmRelease of their own, ${name}, and ${metadata.name} must skip them.`],
   };
@@ -184,17 +222,19 @@ function skipCrds(spec: ReleaseSpec): void {
   for (const action of ['install', 'upgrade'] as const) spec[action] = { ...spec[action], crds: 'Skip' };
 }
 
-function changeChart(flux: FluxRelease, edit: ChartEdit, more: (spec: ReleaseSpec) => void): Proposal | undefined {
+function changeChart(flux: FluxRelease, edit: ChartEdit): Proposal | undefined {
   if (!releasesChart(flux, edit.name)) return undefined;
   const { release, repository } = flux;
   const { values = {}, valuesFrom, upgrade } = release.spec;
   const wanted = withEdits(values, edit.valueEdits);
-  const patches = [
-    ...(repository ? patchOf(OCI_REPOSITORIES.kind, repository, ({ spec }) => (spec.ref = { tag: edit.version })) : []),
-    ...patchOf(HELM_RELEASES.kind, release, ({ spec }) => {
+  const edits = [
+    ...(repository
+      ? [editOf(OCI_REPOSITORIES.kind, repository, ({ spec }) => (spec.ref = { tag: edit.version }))]
+      : []),
+    editOf(HELM_RELEASES.kind, release, ({ spec }) => {
       if (spec.chart) spec.chart.spec.version = edit.version;
       if (!sameJson(values, wanted)) spec.values = wanted;
-      more(spec);
+      changeOptions(spec, edit);
     }),
   ];
   const sources = valuesFrom.map(({ kind, name }) => `${kind} ${name}`).join(', ');
@@ -205,5 +245,5 @@ function changeChart(flux: FluxRelease, edit: ChartEdit, more: (spec: ReleaseSpe
     Boolean(upgrade?.remediation) &&
       'Remove upgrade.remediation until the run ends. Its rollback does not know the order in which a controller and its CRDs must go back.',
   ];
-  return { patches, notes: notes.filter((note) => typeof note === 'string') };
+  return { edits, isComplete: true, notes: notes.filter((note) => typeof note === 'string') };
 }

@@ -1,4 +1,5 @@
 import { KEEP_POLICY } from '../helm-marks.ts';
+import { CONTROLLER_CHART } from '../names.ts';
 import { namedBy, type OwnerType } from './owner.ts';
 
 // Neither of these has a declaration in the cluster, so each is given values and instructions.
@@ -11,8 +12,9 @@ export const plainHelm: OwnerType = {
   marks: /^meta\.helm\.sh\//,
   fieldManager: 'helm',
   recognise: ({ metadata }) => namedBy(metadata.annotations, 'meta.helm.sh/release-'),
-  crdAnnotations: () => KEEP_POLICY,
+  crdAnnotations: KEEP_POLICY,
+  chartInstructions: ({ name }) => (name === CONTROLLER_CHART ? ['Pass --skip-crds to Helm.'] : []),
 };
 
-/** A tool that leaves no mark, such as Terraform. Only the spec tells of it. */
+/** A tool that leaves no mark, such as helmfile. Only the spec tells of it. */
 export const external: OwnerType = { kind: 'External', title: 'External', usesHelm: true };

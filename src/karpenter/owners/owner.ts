@@ -1,7 +1,7 @@
 import { z } from 'zod';
+import type { CHANGE_STATES } from '../../api/status.ts';
 import { valueAt, type JsonObject } from '../../lib/json.ts';
-import type { CrdSpec } from '../crds.ts';
-import type { ChangeEdits, ChartEdit, Owner } from './edits.ts';
+import type { ChangeEdits, ChartEdit, ObjectEdit, Owner } from './edits.ts';
 
 /** All that is known of one tool that deploys Karpenter or its pools. `karpenter/ownership.ts` lists them. */
 export interface OwnerType {
@@ -11,6 +11,8 @@ export interface OwnerType {
   title: string;
   /** It makes Helm releases, which record what it applies and take over only objects that bear their marks. */
   usesHelm: boolean;
+  /** It runs in a loop, and puts back what others change without anybody asking it to. */
+  heals?: boolean;
   /** The keys of the labels and annotations that it writes on what it applies. They never belong in a source. */
   marks?: RegExp;
   /** How the name of its field manager starts. */
@@ -22,8 +24,14 @@ export interface OwnerType {
   /** For a tool that does not mark CRDs. */
   findCrdOwner?(reader: OwnerReader, evidence: CrdEvidence): Promise<OwnerName | undefined>;
   read?(reader: OwnerReader, owner: Owner): Promise<Delivery>;
-  /** What stops it from deleting a CRD and, where asked, lets it remove a conversion block whole. */
-  crdAnnotations?(dropsConversion: boolean): Record<string, string>;
+  /** What stops it from deleting a CRD. */
+  crdAnnotations?: Record<string, string>;
+  /** Its rules for leaving alone what Karpenter writes: to its webhooks and their certificate, and to its CRDs. */
+  ignoreRules?: { webhooks(certificate: string): JsonObject[]; conversion: JsonObject[] };
+  /** How to make a change of either chart in this tool, where no patch does it. */
+  chartInstructions?(edit: ChartEdit): string[];
+  /** What a person must know who changes pools and classes with this tool. */
+  poolInstructions?: string[];
   /** Whether it deletes an object with these annotations once its chart drops it. Without this, Helm's rule holds. */
   prunes?(annotations: Record<string, string>): boolean;
 }
@@ -42,29 +50,37 @@ export interface Delivery {
   storageNamespace?: string;
   /** The API version at which it applies an object; undefined when it does not. */
   appliedVersion?(kind: string, name: string): string | undefined;
-  /** Each of these three gives undefined when the owner does not deploy that chart directly. */
-  changeController?(edit: ControllerEdit): Proposal | undefined;
-  changeCrds?(edit: CrdEdit): Proposal | undefined;
+  /** The version that it asks for; undefined when it does not deploy that chart directly. */
+  declaredVersion?(chart: string): string | undefined;
+  /** How its latest attempt went. `NotCommitted` stands for having applied all that it has. */
+  sync?: OwnerSync;
+  /** These two give undefined when the owner does not deploy that chart, or the controller's, directly. */
+  changeChart?(edit: ChartEdit): Proposal | undefined;
   /** Declares the CRD chart under this name, beside the controller's chart. */
-  addCrdSource?(name: string, edit: CrdEdit): Proposal | undefined;
+  addCrdSource?(name: string, edit: CrdSource): Proposal | undefined;
+  /** For a wrapper chart or manifests in Git: all of the change but the version and the values. */
+  changeGitSource?(edit: ChartEdit): Proposal;
 }
 
-export interface ControllerEdit extends ChartEdit {
-  /** The Secret that the controller keeps its webhook's certificate in. Undefined for a release with no webhook. */
-  certificate: string | undefined;
-}
-
-export interface CrdEdit extends ChartEdit {
-  converts: boolean;
-  /** The conversion block must go whole. An apply would leave what Karpenter wrote there, and be refused. */
-  dropsConversion: boolean;
+export interface CrdSource extends ChartEdit {
   /** The annotations that stop every tool from deleting a CRD. */
   protection: Record<string, string>;
 }
 
-/** A change in one tool's terms. Without `patches`, the user is told how to make it by hand. */
-export interface Proposal extends Pick<ChangeEdits, 'patches' | 'newSource'> {
-  /** What a person must know or do besides. Key names only, never a value. */
+export interface OwnerSync {
+  state: (typeof CHANGE_STATES)[number];
+  /** In the tool's own words, which may quote a value. */
+  message?: string;
+}
+
+/** A change in one tool's terms. */
+export interface Proposal extends Pick<ChangeEdits, 'newSource'> {
+  edits: ObjectEdit[];
+  /** False where the version and the values are left to a person. */
+  isComplete: boolean;
+  /** The chart is known to be a dependency of one in Git. */
+  isWrapped?: boolean;
+  /** What a person must know or do besides. */
   notes: string[];
 }
 
@@ -87,7 +103,7 @@ export interface OwnerReader {
   get<T>(
     ref: { group: string; kind: string; plural: string } & OwnerName,
     schema: z.ZodType<T>,
-  ): Promise<{ object: T; crd: CrdSpec } | undefined>;
+  ): Promise<T | undefined>;
 }
 
 /** The controller writes to these, so a tool that heals them would never come to rest. */
@@ -105,6 +121,9 @@ export const markedSchema = z.looseObject({
   }),
 });
 export type MarkedObject = z.infer<typeof markedSchema>;
+
+/** The metadata of an owner's own object. Its marks say whether another owner applies it in turn. */
+export const ownerMetadata = z.object({ name: z.string(), namespace: z.string(), labels: texts, annotations: texts });
 
 /** The owner in a pair of marks whose keys end in `name` and `namespace`. */
 export function namedBy(marks: Record<string, string>, prefix: string): OwnerName | undefined {

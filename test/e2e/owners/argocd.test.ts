@@ -62,13 +62,11 @@ test('0.36.2 reaches 1.14 by the published changes alone, in the steps of the dr
   const { status, changes } = await commitEachChange(scene, scene.owner.commit);
   await expectHandedOver(scene, status);
   expect(stepsIn(status)).toEqual(planned);
-  const subjects = changes.map(({ summary }) => /karpenter\S* [\d.]+|object/.exec(summary)?.[0]);
-  expect([...new Set(subjects)]).toEqual([
-    'karpenter-crd 1.0.14',
-    'karpenter 1.0.14',
-    'object',
-    'karpenter-crd 1.14.1',
-    'karpenter 1.14.1',
+  expect(changes.map(({ id }) => id)).toEqual([
+    '1.0.14-crds',
+    '1.0.14-controller',
+    '1.14.1-pools',
+    '1.14.1-crds-controller',
   ]);
   expect(await scene.sandbox.helm('list', '--all-namespaces', '--short')).toBe('');
 });

@@ -3,9 +3,8 @@ import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { parse, parseAllDocuments } from 'yaml';
 import { KubeClient } from '../../../src/clients/kube/client.ts';
 import { connect } from '../../../src/clients/kube/connection.ts';
-import { controllerChange } from '../../../src/features/handoff/controller-change.ts';
-import { crdChange } from '../../../src/features/handoff/crd-change.ts';
-import { awaitPoolChange } from '../../../src/features/handoff/pool-change.ts';
+import { chartChange, controllerPart, crdPart } from '../../../src/features/handoff/chart-change.ts';
+import { poolChange } from '../../../src/features/handoff/pool-change.ts';
 import { pendingChangeSchema } from '../../../src/features/step.ts';
 import type { Owner } from '../../../src/karpenter/ownership.ts';
 import { readDelivery } from '../../../src/observe/owners.ts';
@@ -51,37 +50,34 @@ async function commit({ files }: { files: Record<string, string> }) {
   return files;
 }
 
+const HEADING = { summary: 'Do it.' };
+const INSTALL = { namespace: 'ns', releaseName: 'karpenter', fullName: 'karpenter' } as Install;
+
 function changesFor(kind: Owner['kind'], name: string) {
   const owner = { kind, name, namespace: 'default' };
+  async function controller(version = '0.36.9') {
+    const delivery = await readDelivery(kube, owner);
+    return controllerPart({ owner, delivery, install: INSTALL, from: '0.36.2', version, before: OLD, values: NEW });
+  }
+  async function crds(version: string, conversion?: typeof SERVICE, more = {}) {
+    const deliveries = [await readDelivery(kube, owner), await readDelivery(kube, { ...owner, name: `${name}-crd` })];
+    const release = { namespace: 'ns', name: 'karpenter-crd' };
+    return crdPart({
+      owner,
+      from: '1.0.14',
+      version,
+      conversion,
+      deliveries,
+      comeWithController: true,
+      release,
+      ...more,
+    });
+  }
   return {
-    async controller() {
-      const ownership = { delivery: await readDelivery(kube, owner) };
-      const install = { fullName: 'karpenter', inexpressible: [], ownership } as unknown as Install;
-      return commit(controllerChange({ owner, install, version: '0.36.9', before: OLD, values: NEW }));
-    },
-    async crds(version: string, conversion?: typeof SERVICE, more = {}) {
-      const [delivery, sibling] = [
-        await readDelivery(kube, owner),
-        await readDelivery(kube, { ...owner, name: `${name}-crd` }),
-      ];
-      const sources = {
-        controller: { controller: owner, delivery, release: undefined },
-        deliveries: [delivery, sibling],
-      };
-      const losingConversion = conversion ? [] : ['nodepools.karpenter.sh'];
-      return commit(
-        crdChange({
-          owner,
-          version,
-          conversion,
-          ...sources,
-          release: undefined,
-          namespace: 'ns',
-          losingConversion,
-          ...more,
-        }),
-      );
-    },
+    parts: { controller, crds },
+    controller: async () => commit(chartChange([await controller()], HEADING)),
+    crds: async (...args: Parameters<typeof crds>) => commit(chartChange([await crds(...args)], HEADING)),
+    both: async (version: string) => commit(chartChange([await crds(version), await controller(version)], HEADING)),
   };
 }
 
@@ -99,10 +95,9 @@ test('an Application with values as text gets a second one for the CRDs', async 
   await change.crds('0.36.9', SERVICE);
   const first = await specOf('Application', 'text-crd');
   expect([first.source.chart, first.ignoreDifferences.length]).toEqual(['karpenter/karpenter-crd', 3]);
-  // This chart takes no annotations, so the conversion block is removed by hand.
-  expect((await change.crds('1.1.10'))['README.txt']).toContain('kubectl patch crd');
+  expect((await change.crds('1.1.10'))['README.txt']).not.toContain('kubectl');
   const last = await specOf('Application', 'text-crd');
-  expect([parse(last.source.helm.values), last.ignoreDifferences]).toEqual([{}, []]);
+  expect([parse(last.source.helm.values), last.ignoreDifferences]).toEqual([{}, undefined]);
   expect(last.syncPolicy.syncOptions).not.toContain('Replace=true');
 });
 
@@ -119,9 +114,9 @@ test('an Application with several sources, value files and parameters is edited 
   });
   const change = changesFor('Application', 'multi');
   expect((await change.controller())['README.txt']).toMatch(
-    /Remove the old keys from the files[^]*remove: settings\.aws\.clusterName/,
+    /Remove the old keys from the files[^]*settings\.clusterName: "demo"[^]*Remove these.*\n +settings\.aws\.clusterName/,
   );
-  expect((await change.crds('1.14.1'))['README.txt']).toContain('kubectl patch crd nodepools.karpenter.sh');
+  await change.crds('1.14.1');
   const { sources, syncPolicy } = await specOf('Application', 'multi');
   expect(sources.map(({ targetRevision }: typeof CHART) => targetRevision)).toEqual([undefined, '0.36.9', '1.14.1']);
   expect(sources[1].helm).toEqual({
@@ -160,22 +155,69 @@ test('a HelmRelease with chartRef and valuesFrom gets no value that did not chan
   expect(Object.keys((await specOf('HelmRelease', 'oci-crd')).values)).toEqual(['additionalAnnotations']);
 });
 
-test('a chart in Git, or an Application in another cluster, gets values and instructions alone', async () => {
-  await create('Application', 'wrapper', {
-    ...PLACE,
-    source: { repoURL: 'https://git.example.com/karpenter', path: 'karpenter' },
+test('a wrapper chart gets what a plain Application gets, with its values under the name of the dependency', async () => {
+  const source = {
+    repoURL: 'https://git.example.com/karpenter',
+    path: 'karpenter',
+    helm: { releaseName: 'karpenter' },
+  };
+  await create('Application', 'wrapper', { ...PLACE, source });
+  await create('Application', 'plain', { ...PLACE, sources: [CHART, { ...CHART, chart: 'karpenter/karpenter-crd' }] });
+  const [wrapper, plain] = ['wrapper', 'plain'].map((name) => changesFor('Application', name));
+  const { 'README.txt': readme } = await wrapper.controller();
+  expect(readme).toMatch(/Chart\.yaml.*name: karpenter, version: 0\.36\.9[^]*karpenter\.settings\.clusterName: "demo"/);
+  expect((await wrapper.crds('0.36.9', SERVICE))['README.txt']).toContain('karpenter-crd.webhook: {"enabled":true,');
+  await plain.controller();
+  await plain.crds('0.36.9', SERVICE);
+  const { ignoreDifferences } = await specOf('Application', 'plain');
+  expect(ignoreDifferences).toHaveLength(6);
+  expect(await specOf('Application', 'wrapper')).toMatchObject({
+    ignoreDifferences,
+    source: { helm: { skipCrds: true } },
   });
-  for (const name of ['wrapper', 'on-the-hub']) {
-    const { 'README.txt': readme, ...files } = await changesFor('Application', name).controller();
+});
+
+test.each([
+  ['Application', /skipCrds: true[^]*ignoreDifferences[^]*karpenter-cert/, /Flux|HelmRelease|Terraform|skip_crds/],
+  ['HelmRelease', /crds: Skip/, /Argo|Application|skipCrds|Terraform|skip_crds/],
+  ['Terraform', /version = "0\.36\.9" and skip_crds = true/, /Argo|Application|Flux|HelmRelease|skipCrds|kubectl/],
+  ['External', /without the chart's crds/, /Argo|Application|Flux|HelmRelease|Terraform|skipCrds|skip_crds/],
+])(
+  'an owner of kind %s that cannot be read gets values, and instructions for that tool alone',
+  async (kind, own, others) => {
+    const change = changesFor(kind, 'on-the-hub');
+    const { 'README.txt': readme, ...files } = await change.controller();
     expect(files).toEqual({ 'values.yaml': 'settings:\n  clusterName: demo\ntoken: secret\n' });
-    expect(readme).toContain('skipCrds');
-  }
+    expect(readme).toMatch(own);
+    expect(readme + (await change.crds('1.14.1'))['README.txt']).not.toMatch(others);
+  },
+);
+
+test('both charts in one commit give one patch for each object', async () => {
+  await create('Application', 'joined', { ...PLACE, sources: [CHART, { ...CHART, chart: 'karpenter/karpenter-crd' }] });
+  const joined = changesFor('Application', 'joined');
+  await joined.crds('1.0.14', SERVICE);
+  await joined.both('1.14.1');
+  const { sources, ignoreDifferences } = await specOf('Application', 'joined');
+  expect([...sources.map(({ targetRevision }: typeof CHART) => targetRevision), ignoreDifferences]).toEqual([
+    '1.14.1',
+    '1.14.1',
+    undefined,
+  ]);
+
+  await create('Application', 'alone', { ...PLACE, source: CHART });
+  await changesFor('Application', 'alone').both('1.14.1');
+  expect((await specOf('Application', 'alone')).source).toMatchObject({
+    targetRevision: '1.14.1',
+    helm: { skipCrds: true },
+  });
+  expect((await specOf('Application', 'alone-crd')).source.targetRevision).toBe('1.14.1');
 });
 
 const CRD_SOURCE = { ...CHART, chart: 'karpenter/karpenter-crd' };
 const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
 
-test('Replace=true is set on the CRDs, never on an Application, which may hold pools', async () => {
+test('the CRDs are kept from pruning, and nothing gets Replace=true, with which a forced sync recreates pools', async () => {
   const pools = { repoURL: 'https://git.example.com/infra', path: 'pools' };
   const valuesObject = { additionalAnnotations: { [SYNC_OPTIONS]: 'Validate=false, Prune=confirm' } };
   await create('Application', 'with-pools', { ...PLACE, sources: [{ ...CRD_SOURCE, helm: { valuesObject } }, pools] });
@@ -183,14 +225,14 @@ test('Replace=true is set on the CRDs, never on an Application, which may hold p
   const { sources, syncPolicy } = await specOf('Application', 'with-pools');
   expect([syncPolicy, sources[0].helm.valuesObject.additionalAnnotations[SYNC_OPTIONS]]).toEqual([
     undefined,
-    'Validate=false,Prune=false,Delete=false,Replace=true',
+    'Validate=false,Prune=false,Delete=false',
   ]);
 
   await create('Application', 'fresh', { ...PLACE, source: CHART });
   await changesFor('Application', 'fresh').crds('1.14.1');
   const fresh = await specOf('Application', 'fresh-crd');
   expect(fresh.syncPolicy.syncOptions).toEqual(['ServerSideApply=true']);
-  expect(parse(fresh.source.helm.values).additionalAnnotations[SYNC_OPTIONS]).toContain('Replace=true');
+  expect(parse(fresh.source.helm.values).additionalAnnotations[SYNC_OPTIONS]).toBe('Prune=false,Delete=false');
 });
 
 test("a team's own ignoreDifferences and sync options stay, with a word on those that are in the way", async () => {
@@ -245,7 +287,7 @@ test("no instruction installs a chart over somebody's release, or takes rendered
   const { 'README.txt': crds } = await wrapper.crds('1.14.1', undefined, { release });
   expect(crds).not.toContain('a source of its own');
   expect(crds).toMatch(/part of Helm release default\/platform.*dependency/);
-  expect((await wrapper.controller())['README.txt']).toMatch(/Do not install Karpenter's chart in place of yours/);
+  expect((await wrapper.controller())['README.txt']).toMatch(/Do not install karpenter in place of your chart/);
   expect((await changesFor('Kustomization', 'rendered').controller())['README.txt']).toMatch(
     /holds the CRDs as plain manifests, leave them/,
   );
@@ -259,9 +301,8 @@ test("no instruction installs a chart over somebody's release, or takes rendered
 test('pools come with instructions that keep each in its own source', () => {
   const owners = ['a', 'b'].map((name) => ({ kind: 'Application' as const, name }));
   const objects = owners.map(({ name }) => ({ kind: 'NodePool', metadata: { name } }));
-  expect(awaitPoolChange({ owners, objects, reason: 'Why.' })).toMatchObject({
-    pendingChange: { files: { 'README.txt': expect.stringMatching(/source that holds it now[^]*Do not force/) } },
-  });
+  const { files } = poolChange({ name: 'pools', title: 'Pools', owners, objects, reason: 'Why.' }, '1.14.1');
+  expect(files['README.txt']).toMatch(/source that holds it now[^]*Do not sync with --force/);
 });
 
 test('a patch to values as text leaves every other line as it was written', async () => {
@@ -275,9 +316,7 @@ test('a patch to values as text leaves every other line as it was written', asyn
 test('a stored change holds the edits that its files are made from, and one without them still opens', async () => {
   await create('Application', 'stored', { ...PLACE, source: { ...CHART, helm: { valuesObject: OLD } } });
   const owner = { kind: 'Application', name: 'stored', namespace: 'default' };
-  const ownership = { delivery: await readDelivery(kube, owner) };
-  const install = { namespace: 'ns', releaseName: 'karpenter', fullName: 'karpenter', ownership } as unknown as Install;
-  const change = controllerChange({ owner, install, version: '1.14.1', before: OLD, values: NEW });
+  const change = chartChange([await changesFor('Application', 'stored').parts.controller('1.14.1')], HEADING);
   const { edits, ...old } = pendingChangeSchema.parse(JSON.parse(JSON.stringify(change)));
   expect(edits).toEqual({
     owners: [owner],
@@ -285,6 +324,7 @@ test('a stored change holds the edits that its files are made from, and one with
       {
         name: 'karpenter',
         version: '1.14.1',
+        from: '0.36.2',
         release: { namespace: 'ns', name: 'karpenter' },
         values: parse(old.files['values.yaml']!),
         valueEdits: [

@@ -1,9 +1,12 @@
 import semver from 'semver';
 import { findingKind, type Finding } from '../../../api/finding.ts';
+import { conversionServiceOf, storageVersionOf } from '../../../karpenter/crds.ts';
+import { CRD_CHART, NODE_POOL, crdNameOf } from '../../../karpenter/names.ts';
 import { formatOwner, type Owner } from '../../../karpenter/ownership.ts';
-import { entersEra, eraOf, hasConversionWebhook, lastOfEra } from '../../../karpenter/releases.ts';
+import { entersEra, eraOf, hasConversionWebhook, hasReached, lastOfEra } from '../../../karpenter/releases.ts';
 import { routeBetween } from '../../../karpenter/routes.ts';
 import type { Cluster } from '../../../observe/cluster.ts';
+import type { LiveCrd } from '../../../observe/crds.ts';
 import type { PlanContext } from '../../check.ts';
 
 export const stopSkipped = findingKind(
@@ -15,6 +18,11 @@ export const ownerWentBack = findingKind(
   'OwnerWentBack',
   'Blocker',
   "The controller's owner has deployed a version that the run had already left behind.",
+);
+export const crdsAhead = findingKind(
+  'CRDsAhead',
+  'Warning',
+  "The CRDs' owner has applied those of a release that the run has not come to yet.",
 );
 
 export interface OffRouteVersion {
@@ -68,4 +76,49 @@ function stopPassed(cluster: Cluster, from: string): string | undefined {
 export function hasOwnerSkippedStorage({ owners, install, crds }: Cluster): boolean {
   const holdsBeta = crds.some(({ status }) => status.storedVersions.includes('v1beta1'));
   return owners.controller !== undefined && eraOf(install.declaredVersion) === 'v1' && holdsBeta;
+}
+
+export interface CrdPosition {
+  crds: LiveCrd[];
+  /** The version of the CRD chart, where its owner or its release names one. */
+  chartVersion: string | undefined;
+  /** The newest release whose CRDs the run has asked for. */
+  due: string;
+  /** The controller that is deployed has its webhook on. */
+  hasWebhook: boolean;
+}
+
+export function crdsAheadFinding(position: CrdPosition): Finding | undefined {
+  const { crds, chartVersion, due, hasWebhook } = position;
+  const { spec } = crds.find(({ metadata }) => metadata.name === crdNameOf(NODE_POOL)) ?? {};
+  if (!spec) return undefined;
+  const back = `Set the chart ${CRD_CHART} to ${due} in its source, and stop any bot that moves it. Delete no CRD, and leave storedVersions as it is.`;
+  const found = (message: string, remedy = back): Finding => crdsAhead.found({ message, remedy });
+  if (eraOf(due) === 'beta' && conversionServiceOf(spec) && !hasWebhook) {
+    const message =
+      'The CRDs convert through a webhook that the controller does not run yet, so a read at their other version fails.';
+    return found(message, "Apply the controller's change now, since it brings that webhook. Delete no CRD.");
+  }
+  const ahead = 'The CRDs have arrived ahead of the route:';
+  if (semver.valid(chartVersion) && semver.gt(chartVersion ?? due, due))
+    return found(`${ahead} their chart is at ${chartVersion}, and the run has only come to ${due}.`);
+  const sign = signOfLaterEra(spec, due);
+  return sign === undefined ? undefined : found(`${ahead} they ${sign}, unlike those of ${due}.`);
+}
+
+function signOfLaterEra(spec: LiveCrd['spec'], due: string): string | undefined {
+  if (hasReached(due, 'v1') || storageVersionOf(spec) !== 'v1') return undefined;
+  if (spec.versions.length === 1) return 'no longer serve v1beta1';
+  return hasReached(due, 'beta+v1') ? undefined : 'store v1';
+}
+
+/** Before the first hop its own CRDs are no surprise, since an earlier run may have stopped half way. */
+export function checkCrdsOnRoute({ cluster, route, verifiedVersion }: PlanContext): Finding[] {
+  const [next] = route.hops;
+  if (!cluster.owners.crds || !next || route.direction === 'down') return [];
+  const { crds, crdRelease, install } = cluster;
+  const chartVersion = crdRelease?.chartName === CRD_CHART ? crdRelease.chartVersion : undefined;
+  const due = verifiedVersion ?? next;
+  const finding = crdsAheadFinding({ crds, chartVersion, due, hasWebhook: install.settings.webhookEnabled });
+  return finding ? [finding] : [];
 }

@@ -1,5 +1,5 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
-import { formatOwner, ownerOfConfig, wasWrittenBy } from '../../../karpenter/ownership.ts';
+import { formatOwner, isTerraform, ownerOfConfig, wasWrittenBy } from '../../../karpenter/ownership.ts';
 import type { PlanContext } from '../../check.ts';
 
 export const ownedElsewhere = findingKind(
@@ -35,24 +35,29 @@ function handedOff({ cluster, spec }: PlanContext): Finding[] {
     ),
   ];
   if (holdings.length === 0) return [];
+  const inPlace = isTerraform(controller)
+    ? ' For one commit in all, set spec.karpenter.managedBy: Operator. The run then goes in place, nobody may apply until it has ended, and `karpenter-upgrade edit` makes the commit that is owed.'
+    : '';
   const rollback = (controller ?? crds) ? ' A failed hop is held, not rolled back.' : '';
   return [
     ownedElsewhere.found({
       message: `The run will wait for the owners of ${holdings.join('; ')}.${rollback}`,
-      remedy: 'Whenever it waits, commit what `karpenter-upgrade status --changes` prints, and nothing ahead of that.',
+      remedy: `Whenever it waits, \`karpenter-upgrade edit\` makes the change in your checkout, and \`status --changes\` prints it. Commit nothing ahead of that.${inPlace}`,
     }),
   ];
 }
 
 function overruled({ cluster: { owners, install } }: PlanContext): Finding[] {
   // Helm writes under the name of the program that it is built into.
-  const program = ['Terraform', 'Pulumi'].find((name) => wasWrittenBy(install.deployment.raw, name.toLowerCase()));
+  const program = wasWrittenBy(install.deployment.raw, 'pulumi') ? 'Pulumi' : undefined;
   const tool = owners.overruled ? formatOwner(owners.overruled) : program;
   if (owners.controller || !tool) return [];
   return [
     ownerOverruled.found({
       message: `${tool} has deployed Deployment ${install.namespace}/${install.fullName}. Its next run would put the old version back, over migrated CRDs.`,
-      remedy: `Set spec.karpenter.managedBy: ${owners.overruled ? 'Auto' : 'External'}, or take Karpenter out of that tool without uninstalling it.`,
+      remedy: owners.overruled
+        ? 'Keep it from applying until the run has ended, and then make the one commit that is owed with `karpenter-upgrade edit`. Or set spec.karpenter.managedBy: Auto, and the run hands each change to it.'
+        : 'Set spec.karpenter.managedBy: External, or take Karpenter out of that tool without uninstalling it.',
     }),
   ];
 }
