@@ -143,6 +143,8 @@ function reimport(checkout: Checkout, resource: Expression, object: JsonObject):
   const imported = importOf(resource, `${type}.${fresh}`, object);
   if (!imported || resource.file.blocks(MANIFEST).some(({ block }) => block === `resource.${type}.${fresh}`))
     return [preventDestroy(resource)];
+  // A provider may still plan to replace what it has imported, as with force_new or a CRD with no schema.
+  setPreventDestroy(resource);
   const { file, node, source } = resource;
   const isChild = new Resolver(checkout)
     .callersOf(folder)
@@ -175,17 +177,20 @@ function importOf(resource: Expression, address: string, object: JsonObject): st
   return `import {\n${attributesOf({ for_each: each, to, id: maskExpressions(id, 'terraform') }, '  ')}}`;
 }
 
-function preventDestroy(resource: Expression): string {
+function setPreventDestroy(resource: Expression): void {
   const { file, node } = resource;
   const lifecycle = resource.at('lifecycle', 0);
-  const place = String(resource.place);
   if (lifecycle) lifecycle.place.at('prevent_destroy').set(true);
   else
     file.write(
       `${file.read().slice(0, node.end - 1)}\n  lifecycle {\n    prevent_destroy = true\n  }\n${file.read().slice(node.end - 1)}`,
     );
+}
+
+function preventDestroy(resource: Expression): string {
+  setPreventDestroy(resource);
   return (
-    `${place}: ${resource.block.replace(/^resource\./, '')} may apply a pool or a class whose apiVersion has changed. Terraform would destroy that object, and its nodes with it, ` +
+    `${String(resource.place)}: ${resource.block.replace(/^resource\./, '')} may apply a pool or a class whose apiVersion has changed. Terraform would destroy that object, and its nodes with it, ` +
     'so prevent_destroy was set. If the plan now fails, take each such instance out with `terraform state rm`, and import it again under its new apiVersion.'
   );
 }

@@ -217,7 +217,22 @@ describeWith(findInstaller(), 'micromamba, to install OpenTofu and helmfile')('e
   test('Terraform keeps pools whose apiVersion changes, where a plain edit would destroy them', async () => {
     const cluster = await startControlPlane();
     try {
-      const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
+      // The provider replaces an object on any change, unless its CRD has a schema, as Karpenter's do.
+      const text = { type: 'string' };
+      const map = (properties: object) => ({ type: 'object', properties });
+      const node = map({
+        expireAfter: text,
+        nodeClassRef: map({ group: text, kind: text, name: text }),
+        requirements: {
+          type: 'array',
+          items: map({ key: text, operator: text, values: { type: 'array', items: text } }),
+        },
+      });
+      const spec = map({
+        template: map({ spec: node }),
+        disruption: map({ consolidationPolicy: text, consolidateAfter: text }),
+      });
+      const schema = { openAPIV3Schema: map({ apiVersion: text, kind: text, metadata: { type: 'object' }, spec }) };
       await cluster.apply({
         apiVersion: 'apiextensions.k8s.io/v1',
         kind: 'CustomResourceDefinition',

@@ -388,7 +388,7 @@ describe('pools', () => {
       '1.1.10',
     );
     expect(result.files['pool.tf']).toMatch(
-      /"pool_v1" [^]*from = kubectl_manifest.pool\n[^]*destroy = false[^]*id = "karpenter.sh\/v1\/\/NodePool\/\/general"/,
+      /"pool_v1" [^]*prevent_destroy = true[^]*from = kubectl_manifest.pool\n[^]*destroy = false[^]*id = "karpenter.sh\/v1\/\/NodePool\/\/general"/,
     );
     expect(result.files['after.tf']).toContain('kubectl_manifest.pool_v1.id');
     expect((await edit(result.dir, '1.1.10')).changed).toEqual({});
