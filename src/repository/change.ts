@@ -1,9 +1,9 @@
 import semver from 'semver';
 import { Refusal } from '../api/problem.ts';
-import { editsBetween, type ValueEdit } from '../karpenter/owners/edits.ts';
+import { editsBetween, withEdits, type ValueEdit } from '../karpenter/owners/edits.ts';
 import { crdChartValues, valuesForHop } from '../karpenter/hop-values.ts';
 import { orderOfHop, type HopPart } from '../karpenter/hops.ts';
-import { FIRST_PUBLISHED_CRD_CHART, hasConversionWebhook } from '../karpenter/releases.ts';
+import { FIRST_PUBLISHED_CRD_CHART, hasConversionWebhook, rowOf } from '../karpenter/releases.ts';
 import { routeBetween } from '../karpenter/routes.ts';
 import { Chart, EVERY_KEY } from '../karpenter/values/chart.ts';
 import { mergeValues, type ValueNote } from '../karpenter/values/index.ts';
@@ -136,17 +136,21 @@ function crdChange(
   // With no namespace, the chart takes that of its own release.
   const values = install.namespace ? wanted : withKey(wanted, 'webhook.serviceNamespace', undefined);
   if (from === to) return { version: to, values: { edits: [] } };
-  return { version: to, values: { edits: crdEdits(install, hop, values) }, ifMissing: { values, goesFirst } };
+  const edits = crdEdits(install, hop, values);
+  const ifMissing = { values: hasConversionWebhook(to) ? withEdits({}, edits) : values, goesFirst };
+  return { version: to, values: { edits }, ifMissing };
 }
 
-/** In a release that exists, only what the conversion webhook needs and does not get by default. */
-function crdEdits({ crds }: Install, { from, to }: { from: string; to: string }, wanted: Values): ValueEdit[] {
+/** Only what the conversion webhook needs and does not get by default. */
+function crdEdits(install: Install, { from, to }: { from: string; to: string }, wanted: Values): ValueEdit[] {
+  const { crds } = install;
   const given = mergedValues(stackOf(crds?.values ?? []));
   if (!hasConversionWebhook(to)) return hasConversionWebhook(from) ? editsBetween({ webhook: given.webhook }, {}) : [];
   const defaults: JsonObject = {
     enabled: new Chart(to).defaults.get('webhook.enabled'),
     serviceName: 'karpenter',
-    serviceNamespace: crds?.namespace,
+    // The first patch with the webhook did not fall back on its own namespace.
+    serviceNamespace: semver.patch(to) === rowOf(to)?.conversionFromPatch ? 'kube-system' : (crds ?? install).namespace,
     port: 8443,
   };
   return editsBetween({}, wanted).filter(({ path: [, key = ''], value }) => {

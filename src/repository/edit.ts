@@ -58,6 +58,7 @@ export async function editForHop(inventory: Inventory, request: HopRequest): Pro
     return [
       ...applied.remaining,
       ...unreadValues(one, hop, from, to),
+      ...unknownService(one, to),
       ...(applied.addedCrdChart ? [adoption(one)] : []),
     ];
   });
@@ -143,6 +144,11 @@ function unreadValues({ values, declared }: Install, { computed }: HopChange, fr
     ),
     ...computed.map((key) => `${String(declared)}: The values under ${key} are computed, and were not read. ${remedy}`),
   ];
+}
+
+function unknownService({ declared, releaseName }: Install, to: string): string[] {
+  const advice = `The name of this release is not written here, and is taken to be karpenter. If Karpenter's Service has another name, set it as webhook.serviceName of the chart ${CRD_CHART}, or pools cannot be read.`;
+  return releaseName === undefined && hasConversionWebhook(to) ? [`${String(declared)}: ${advice}`] : [];
 }
 
 function filesNotRead({ checkout }: Inventory): string[] {

@@ -325,6 +325,21 @@ test("a wrapper chart's values that do not parse are named", async () => {
   expect(remaining).toContain('Some values come from text in values.yaml');
 });
 
+test.each([
+  ['karpenter', '1.0.14', null],
+  ['scaler', '1.0.14', ['serviceName = "scaler-karpenter"']],
+  ['karpenter', '1.0.0', ['serviceNamespace = "autoscaling"']],
+])('the CRD chart for the release %s at %s gets only the values that it needs', async (name, to, expected) => {
+  const { files } = await edit({ 'main.tf': helmRelease('"0.37.8"').replace('= "karpenter"', `= "${name}"`) }, to);
+  expect(files['main.tf'].split('"karpenter_crd"')[1].match(/(service\w+|port|enabled) += .*/g)).toEqual(expected);
+});
+
+test('a release whose name is not known is warned of, since the webhook needs its Service', async () => {
+  const remainingIn = async (name: string) => (await edit(LAYOUTS[name].files, '0.37.8')).remaining;
+  expect(await remainingIn('a wrapper chart')).toContain('webhook.serviceName');
+  expect(await remainingIn('helmfile')).not.toContain('webhook.serviceName');
+});
+
 test('a file that is too large to search is named', async () => {
   const files = { 'main.tf': helmRelease('"1.0.14"'), 'pools.yaml': POOL + '# more\n'.repeat(400_000) };
   expect((await edit(files, '1.1.10')).remaining).toContain('These were not read: pools.yaml.');

@@ -277,6 +277,9 @@ spec:
 
     const { files: tidied } = await edit(caughtUp.dir, {}, { purpose: 'TidyUp' });
     expect(tidied['main.tf'].match(/^import \{[^}]*\}\n/gm)).toEqual([own]);
-    expect(tidied['pools.tf']).toMatch(/^resource "kubernetes_manifest" "a_v1" \{[^]*\n {2}\)\n\}\n$/);
+    expect(tidied['pools.tf']).toMatch(
+      /^resource "kubernetes_manifest" "a_v1" \{[^]*prevent_destroy = true\n {2}\}\n\}\n$/,
+    );
+    expect(tidied['pools.tf']).not.toMatch(/^(removed|import) /m);
   });
 });

@@ -197,17 +197,20 @@ test('convert --in-place converts a pool in Terraform, and keeps it from being d
   expect(cli('convert', '-f', dir, '--check').status).toBe(0);
 });
 
-test.each(['docs/repositories.md', 'docs/convert.md'].flatMap((page) => blocksOf(page, 'console')).filter((block) => /^\$ \S+ (scan|convert|edit --to) ?/.test(block)).map((block) => block.split(/\n([^]*)/, 2)))(
-  'the manual shows what is printed by %s',
-  (command, shown) => {
-    const files = readFiles(join(PROJECT_ROOT, 'test/fixtures/checkout'));
-    const cwd = committed(files);
-    if (command.includes('--since')) writeFiles(cwd, { 'karpenter.tf': files['karpenter.tf'].replace('1.0.14', '1.1.10') });
-    const args = [join(PROJECT_ROOT, 'bin/karpenter-upgrade.js'), ...command.split(' ').slice(2)];
-    const { stdout, stderr } = spawnSync(process.execPath, args, { cwd, encoding: 'utf8' });
-    expect(command.includes('convert') ? stderr + stdout : stdout + stderr).toBe(shown);
-  },
-);
+test.each(
+  ['docs/repositories.md', 'docs/convert.md']
+    .flatMap((page) => blocksOf(page, 'console'))
+    .filter((block) => /^\$ \S+ (scan|convert|edit --to) ?/.test(block))
+    .map((block) => block.split(/\n([^]*)/, 2)),
+)('the manual shows what is printed by %s', (command, shown) => {
+  const files = readFiles(join(PROJECT_ROOT, 'test/fixtures/checkout'));
+  const cwd = committed(files);
+  if (command.includes('--since'))
+    writeFiles(cwd, { 'karpenter.tf': files['karpenter.tf'].replace('1.0.14', '1.1.10') });
+  const args = [join(PROJECT_ROOT, 'bin/karpenter-upgrade.js'), ...command.split(' ').slice(2)];
+  const { stdout, stderr } = spawnSync(process.execPath, args, { cwd, encoding: 'utf8' });
+  expect(command.includes('convert') ? stderr + stdout : stdout + stderr).toBe(shown);
+});
 
 test('plan takes --to latest', () => {
   expect(JSON.parse(cli('plan', '--from', '1.13.1', '--to', 'latest', '-o', 'json').stdout).target).toBe(
