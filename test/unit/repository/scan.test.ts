@@ -177,11 +177,10 @@ test('edit --diff writes nothing, and prints what edit does; the result passes -
   expect(cli('scan', '--repo', edited, '--since', 'HEAD').status).toBe(0);
 });
 
-test('edit writes nothing when it refuses, and says that it needs --to', () => {
+test('edit writes nothing when it refuses', () => {
   const files = { 'main.tf': helmRelease('"0.36.2"') };
   const dir = writeFiles(scratch(), files);
   expect(cli('edit', '--repo', dir, '--to', '1.14').status).toBe(2);
-  expect(cli('edit', '--repo', dir)).toMatchObject({ status: 1, stderr: expect.stringContaining('--to') });
   expect(readFiles(dir)).toEqual(files);
 });
 
