@@ -63,6 +63,17 @@ export function toolFolders(root) {
 }
 
 /**
+ * A Git host, and what Argo CD needs beside its own program.
+ * @param {string} root @returns {{ gitea: string, argocd: string }}
+ */
+export function gitOpsTools(root) {
+  return {
+    gitea: installPackages(root, 'gitea', ['gitea=1.25']),
+    argocd: installPackages(root, 'argocd', ['redis-server=8', 'kubernetes-helm=4.2']),
+  };
+}
+
+/**
  * The tools that judge `edit`. The two major versions of Terraform's Helm provider cannot share a folder.
  * @param {string} root @returns {{ bin: string, helm2: string }}
  */

@@ -1,5 +1,5 @@
 import { createInterface } from 'node:readline';
-import { Option } from 'commander';
+import { InvalidArgumentError, Option } from 'commander';
 import { Refusal } from '../api/problem.ts';
 
 /** Shows control characters as escapes, so that text from a cluster or a file cannot drive the terminal. */
@@ -20,6 +20,15 @@ export type Format = 'text' | 'json' | 'markdown';
 
 export function formatOption(formats: readonly Format[] = ['text', 'json', 'markdown']): Option {
   return new Option('-o, --output <format>', 'the format of the result').choices(formats).default('text');
+}
+
+export function timeoutOption(): Option {
+  return new Option('--timeout <duration>', 'stop watching after this long, such as 30m, and exit 1').argParser(
+    (text) => {
+      if (!/^(\d{1,6}[hms])+$/.test(text)) throw new InvalidArgumentError('Give a duration such as 90s, 30m or 1h30m.');
+      return text;
+    },
+  );
 }
 
 /** The lines come from a view, which has made its input printable. */

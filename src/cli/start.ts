@@ -7,7 +7,7 @@ import { changedKeys } from '../karpenter/values/merge.ts';
 import { refuseDeepValues } from '../karpenter/values/tree.ts';
 import { mergePatchBetween, sameJson, type JsonObject } from '../lib/json.ts';
 import { addNamespaceOption, reachCluster, serverOf } from './cluster-options.ts';
-import { confirm, printLines, tell } from './output.ts';
+import { confirm, printLines, tell, timeoutOption } from './output.ts';
 import { suggesterOf, wayToStart } from './invocation.ts';
 import { addSpecOptions, resourceFileOf, withOptions } from './planning/spec-options.ts';
 import { planWithCluster } from './planning/with-cluster.ts';
@@ -21,7 +21,7 @@ import {
   writtenSpecOf,
   type LiveUpgrade,
 } from './upgrade/find.ts';
-import { follow, timeoutOption } from './upgrade/follow.ts';
+import { follow } from './upgrade/follow.ts';
 import { awaitsApproval, isAtRest } from './upgrade/progress.ts';
 import { planText } from './view/plan.ts';
 import { styleOf } from './view/style.ts';

@@ -8,10 +8,18 @@ const MAX_BODY_MIB = 4;
 export interface WebOptions {
   /** With this the request is a POST, and follows no redirect. */
   json?: unknown;
+  /** With these the request follows no redirect, since they may hold a token. */
+  headers?: Record<string, string>;
   /** PEM certificates, in place of Node's own. */
   ca?: string;
   timeoutMs: number;
   signal?: AbortSignal;
+}
+
+export interface Answer {
+  status: number;
+  headers: http.IncomingHttpHeaders;
+  body: Buffer;
 }
 
 class BadAnswer extends Error {
@@ -37,10 +45,25 @@ export function createAgents(options: https.AgentOptions): { http: http.Agent; h
 }
 
 /** One request to a server outside the cluster. */
-export async function send(url: URL, { timeoutMs, signal, ...options }: WebOptions): Promise<Buffer> {
+export function send(url: URL, options: WebOptions): Promise<Buffer> {
+  return exchange(url, options, (response) => bodyOf(successful(response)));
+}
+
+/** The same, for an API whose refusals are worth reading. */
+export function ask(url: URL, options: WebOptions): Promise<Answer> {
+  return exchange(url, options, async (response) => {
+    return { status: response.statusCode ?? 0, headers: response.headers, body: await bodyOf(response) };
+  });
+}
+
+async function exchange<T>(
+  url: URL,
+  { timeoutMs, signal, ...options }: WebOptions,
+  read: (response: http.IncomingMessage) => Promise<T>,
+): Promise<T> {
   const deadline = AbortSignal.timeout(timeoutMs);
   try {
-    return await bodyOf(await request(url, options, AbortSignal.any([deadline, signal ?? deadline])));
+    return await read(await request(url, options, AbortSignal.any([deadline, signal ?? deadline])));
   } catch (error) {
     if ((error as NodeJS.ErrnoException).code === 'ERR_FR_TOO_MANY_REDIRECTS') {
       throw new BadAnswer(
@@ -55,14 +78,15 @@ export async function send(url: URL, { timeoutMs, signal, ...options }: WebOptio
 
 function request(
   url: URL,
-  { json, ca }: Pick<WebOptions, 'json' | 'ca'>,
+  { json, ca, headers }: Pick<WebOptions, 'json' | 'ca' | 'headers'>,
   signal: AbortSignal,
 ): Promise<http.IncomingMessage> {
-  const post = { method: 'POST', headers: { 'content-type': 'application/json' }, followRedirects: false };
+  const post = { method: 'POST', headers: { ...headers, 'content-type': 'application/json' }, followRedirects: false };
   const options = {
     agents: createAgents({ ca }),
     signal,
     maxRedirects: MAX_REDIRECTS,
+    ...(headers && { headers, followRedirects: false }),
     ...(json !== undefined && post),
   };
   return new Promise((resolve, reject) => {
@@ -73,13 +97,17 @@ function request(
   });
 }
 
-async function bodyOf(response: http.IncomingMessage): Promise<Buffer> {
+function successful(response: http.IncomingMessage): http.IncomingMessage {
   const { statusCode = 0 } = response;
   if (statusCode >= 300) {
     response.destroy();
     const message = `the server answered ${statusCode} ${http.STATUS_CODES[statusCode] ?? ''}`;
     throw new BadAnswer(`HTTP ${statusCode}`, message, statusCode < 500 && statusCode !== 429);
   }
+  return response;
+}
+
+async function bodyOf(response: http.IncomingMessage): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of response as AsyncIterable<Buffer>) {

@@ -19,7 +19,11 @@ export const collectionOf = (kind: OwnerKind, namespace: string) =>
 export function ownerCrd(kind: OwnerKind): object {
   const [apiVersion, plural, file] = KINDS[kind];
   const path = upstreamPath(...file.split('/'));
-  if (path) return parse(readFileSync(path, 'utf8'));
+  return path ? parse(readFileSync(path, 'utf8')) : openCrd(apiVersion, kind, plural);
+}
+
+/** A CRD that takes any content. */
+export function openCrd(apiVersion: string, kind: string, plural: string, subresources?: object): object {
   const [group, name] = apiVersion.split('/');
   const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
   return {
@@ -30,7 +34,7 @@ export function ownerCrd(kind: OwnerKind): object {
       group,
       names: { kind, plural },
       scope: 'Namespaced',
-      versions: [{ name, served: true, storage: true, schema }],
+      versions: [{ name, served: true, storage: true, schema, subresources }],
     },
   };
 }

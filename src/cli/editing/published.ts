@@ -5,7 +5,7 @@ import type { KubeClient } from '../../clients/kube/client.ts';
 import type { PendingChange } from '../../features/step.ts';
 import { envOf, findController } from '../../observe/controller.ts';
 import { Checkout, type FileChange } from '../../repository/checkout.ts';
-import { filesInDirectory } from '../../repository/files.ts';
+import type { Files } from '../../repository/files.ts';
 import { editForRun, type RunEdit, type RunRequest } from '../../repository/run/edit.ts';
 import { readPublishedChange } from '../upgrade/change.ts';
 import { phaseOf } from '../upgrade/progress.ts';
@@ -34,15 +34,17 @@ export function nothingPublished(upgrade: KarpenterUpgrade): string {
   return `${KIND} ${upgrade.metadata.name} is ${phaseOf(upgrade)}, and asks for no change in Git.`;
 }
 
+export function cannotEdit({ owner, summary }: PendingChange): string {
+  return `The run waits for a change that \`edit\` cannot make. For ${owner}: ${summary}\n\`status --changes\` prints it.`;
+}
+
 /** Works out the edit, and writes nothing. */
-export async function editFor(directory: string, published: Published, options: EditOptions): Promise<Edited> {
+export async function editFor(files: Files, published: Published, options: EditOptions): Promise<Edited> {
   const { change, upgrade, clusterName } = published;
   if (!change.edits) {
-    throw new Refusal(
-      `The run waits for a change that \`edit\` cannot make. For ${change.owner}: ${change.summary}\n\`status --changes\` prints it.`,
-    );
+    throw new Refusal(cannotEdit(change));
   }
-  const checkout = new Checkout(filesInDirectory(directory));
+  const checkout = new Checkout(files);
   const { edits, purpose } = change;
   const overrides = upgrade.spec.karpenter.values;
   const result = await editForRun(checkout, { ...options, edits, purpose, clusterName, overrides });

@@ -9,12 +9,8 @@ export async function writeOrPrint(
   { repo, diff }: { repo: string; diff?: boolean },
 ): Promise<void> {
   if (diff) return void process.stdout.write(changes.map(diffOf).join(''));
-  await writeChanges(repo, changes);
+  await replaceFiles(changes.map(({ path, after }) => ({ path: join(repo, path), bytes: after })));
   printLines(changes.map((change) => printable(`edited ${change.path}`)));
-}
-
-export function writeChanges(directory: string, changes: FileChange[]): Promise<void> {
-  return replaceFiles(changes.map(({ path, after }) => ({ path: join(directory, path), bytes: after })));
 }
 
 /** Piped, it is exact enough for `git apply`. */

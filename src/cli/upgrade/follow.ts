@@ -1,4 +1,3 @@
-import { InvalidArgumentError, Option } from 'commander';
 import { isTransient, messageOf } from '../../api/problem.ts';
 import { KIND, UPGRADES, type KarpenterUpgrade } from '../../api/resource.ts';
 import type { Clients } from '../../clients/index.ts';
@@ -86,15 +85,6 @@ const POLLS_PER_LEASE_READ = 10;
 const DOUBT_MS = 10_000;
 /** How long an edit may go unseen while no operator holds the Lease. */
 const UNSEEN_MS = 30_000;
-
-export function timeoutOption(): Option {
-  return new Option('--timeout <duration>', 'stop watching after this long, such as 30m, and exit 1').argParser(
-    (text) => {
-      if (!/^(\d{1,6}[hms])+$/.test(text)) throw new InvalidArgumentError('Give a duration such as 90s, 30m or 1h30m.');
-      return text;
-    },
-  );
-}
 
 /** Polls: one small object a second is cheap, and a poll has no connection to lose. Returns the last state. */
 export async function watchUpgrade(clients: Clients, first: LiveUpgrade, request: WatchRequest): Promise<LiveUpgrade> {

@@ -1,7 +1,7 @@
 // What a change says beyond versions and values: edits to the Application or HelmRelease that deploys a chart.
 import { posix } from 'node:path';
 import { CONTROLLER_CHART } from '../../karpenter/names.ts';
-import { editsBetween, including, type IgnoreEdit, type ObjectPatch } from '../../karpenter/owners/edits.ts';
+import { editsBetween, withIgnoreEdit, type IgnoreEdit, type ObjectPatch } from '../../karpenter/owners/edits.ts';
 import { isObject, sameJson } from '../../lib/json.ts';
 import type { YamlPath } from '../../lib/yaml/index.ts';
 import { CannotEdit, type Checkout } from '../checkout.ts';
@@ -54,9 +54,8 @@ export function changeIgnored({ kind, object }: Deployer, { add, remove }: Ignor
   const drift = object.at('spec', 'driftDetection');
   const list = kind === 'Application' ? object.at('spec', 'ignoreDifferences') : drift.at('ignore');
   const corrects = kind === 'Application' || (drift.at('mode').text ?? 'disabled') !== 'disabled';
-  const present = list.items.map(({ value }) => value);
-  const kept = present.filter((rule) => !remove.some((other) => sameJson(rule, other)));
-  const wanted = including(kept, corrects ? add : []) ?? [];
+  const present = list.items.map(({ map }) => map);
+  const wanted = withIgnoreEdit(present, { add: corrects ? add : [], remove }) ?? [];
   if (!sameJson(wanted, present)) list.set(wanted.length > 0 ? wanted : undefined);
 }
 

@@ -74,7 +74,7 @@ export function crdValues(crds: Release, chart: ChartEdit): ValueChange {
 function withOwnSyncOptions({ path, value }: ValueEdit, present: Values): ValueEdit {
   if (!path.at(-1)?.endsWith('/sync-options') || typeof value !== 'string') return { path, value };
   const options = textOf(valueAt(present, path))?.match(/[^,\s]+/g) ?? [];
-  return { path, value: [...options.filter((option) => !/^(Prune|Delete|Replace)=/.test(option)), value].join(',') };
+  return { path, value: [...options.filter((option) => !value.includes(option.replace(/=.*/, '='))), value].join(',') };
 }
 
 function overlaps(a: readonly string[], b: readonly string[]): boolean {

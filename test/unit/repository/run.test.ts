@@ -22,7 +22,7 @@ function controller(from: string, to: string, live: Record<string, unknown> = LI
 }
 
 function crds(version: string, more = {}) {
-  const values = crdChartValues(version, SERVICE, true);
+  const values = crdChartValues(version, SERVICE);
   const { webhook, ...others } = values;
   const valueEdits = [{ path: ['webhook'], value: webhook }, ...editsBetween({}, others)];
   const release = { name: 'karpenter-crd', namespace: 'autoscaling' };
