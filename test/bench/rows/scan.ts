@@ -1,5 +1,5 @@
 // `scan` of a large checkout, against `grep -r`. It needs no cluster.
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PROJECT_ROOT } from '../../sandbox/layout.ts';
@@ -7,7 +7,11 @@ import { outputOf } from '../../sandbox/programs.ts';
 import { progress, secondsOf } from '../scene.ts';
 import { count, seconds, type Row } from '../table.ts';
 
+type Cost = Record<'elapsed' | 'cpu', number>;
+type Times = Record<'grep' | 'scan', number>;
+
 const TRIES = 5;
+const TICKS_IN_A_SECOND = 100;
 const FILES = 20_000;
 const FILES_IN_A_FOLDER = 20;
 /** One folder in this many has an install, so the work that is about Karpenter grows with the checkout. */
@@ -41,22 +45,52 @@ function fill(root: string, from: number, to: number): void {
   }
 }
 
-async function measure(root: string, files: number): Promise<{ grep: number; scan: number }> {
+async function measure(root: string, files: number): Promise<Record<keyof Cost, Times>> {
   progress(`scan of ${count(files)} files`);
   const options = { env: { PATH: process.env.PATH }, cwd: root };
-  await outputOf('git', ['add', '--all'], options);
+  await outputOf('git', ['add', '--all', '--intent-to-add'], options);
   const scan = () =>
     outputOf(process.execPath, [join(PROJECT_ROOT, 'bin', 'karpenter-upgrade.js'), 'scan', '-o', 'json'], options);
   const { installs, oldObjects } = JSON.parse(await scan());
   const expected = files / FILES_IN_A_FOLDER / FOLDERS_FOR_AN_INSTALL;
   if (installs.length !== expected || oldObjects.length !== expected) throw new Error('The scan missed something.');
-  const times = { grep: [] as number[], scan: [] as number[] };
-  while (times.scan.length < TRIES) {
-    times.grep.push(await secondsOf(() => outputOf('grep', ['-r', '--exclude-dir=.git', 'karpenter', '.'], options)));
-    times.scan.push(await secondsOf(scan));
-  }
+  const grep = () => outputOf('grep', ['-r', '--exclude-dir=.git', 'karpenter', '.'], options);
+  const tries: Record<'grep' | 'scan', Cost>[] = [];
+  while (tries.length < TRIES) tries.push({ grep: await costOf(grep), scan: await costOf(scan) });
   const median = (all: number[]) => all.sort((a, b) => a - b)[Math.floor(TRIES / 2)]!;
-  return { grep: median(times.grep), scan: median(times.scan) };
+  const by = (clock: keyof Cost) => ({
+    grep: median(tries.map((one) => one.grep[clock])),
+    scan: median(tries.map((one) => one.scan[clock])),
+  });
+  return { elapsed: by('elapsed'), cpu: by('cpu') };
+}
+
+/** CPU time holds on a busy machine, where elapsed time mostly measures the wait for a core. */
+async function costOf(program: () => Promise<unknown>): Promise<Cost> {
+  const ofChildren = () => {
+    const [user, system] = readFileSync('/proc/self/stat', 'utf8').split(') ').at(-1)!.split(' ').slice(13, 15);
+    return (Number(user) + Number(system)) / TICKS_IN_A_SECOND;
+  };
+  const before = ofChildren();
+  return { elapsed: await secondsOf(program), cpu: ofChildren() - before };
+}
+
+function rowsOf(clock: string, small: Times, large: Times): Row[] {
+  const limit = 3 * small.grep + 0.5;
+  return [
+    {
+      measure: `\`scan\` of ${count(FILES)} files, ${clock}, median of ${TRIES}`,
+      baseline: `\`grep -r karpenter\`: ${seconds(small.grep)}`,
+      figure: seconds(small.scan),
+      goal: { text: `3× and 0.5 s, or ${seconds(limit)}`, met: small.scan < limit },
+    },
+    {
+      measure: `\`scan\` of ${count(2 * FILES)} files, ${clock}`,
+      baseline: `Half as many: ${seconds(small.scan)}`,
+      figure: `${seconds(large.scan)}, ${(large.scan / small.scan).toFixed(2)}×`,
+      goal: { text: '2×', met: large.scan <= 2 * small.scan },
+    },
+  ];
 }
 
 export async function scanRows(): Promise<Row[]> {
@@ -67,21 +101,7 @@ export async function scanRows(): Promise<Row[]> {
     const small = await measure(root, FILES);
     fill(root, FILES, 2 * FILES);
     const large = await measure(root, 2 * FILES);
-    const limit = 3 * small.grep + 0.5;
-    return [
-      {
-        measure: `\`scan\` of ${count(FILES)} files, median of ${TRIES}`,
-        baseline: `\`grep -r karpenter\`: ${seconds(small.grep)}`,
-        figure: seconds(small.scan),
-        goal: { text: `3× and 0.5 s, or ${seconds(limit)}`, met: small.scan < limit },
-      },
-      {
-        measure: `\`scan\` of ${count(2 * FILES)} files`,
-        baseline: `Half as many: ${seconds(small.scan)}`,
-        figure: `${seconds(large.scan)}, ${(large.scan / small.scan).toFixed(2)}×`,
-        goal: { text: '2×', met: large.scan <= 2 * small.scan },
-      },
-    ];
+    return [...rowsOf('elapsed', small.elapsed, large.elapsed), ...rowsOf('CPU time', small.cpu, large.cpu)];
   } finally {
     rmSync(root, { recursive: true, force: true });
   }
