@@ -1,12 +1,19 @@
-import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
 import { diffArrays } from 'diff';
-import { isUtf16, type Files, type Unread } from './files.ts';
+import { Problem } from '../api/problem.ts';
+import { decodeSource, encodeLike, type SourceText } from '../clients/files.ts';
+import type { Files, Unread } from './files.ts';
 
 export interface FileChange {
   path: string;
   before: Buffer;
   after: Buffer;
+}
+
+interface Original {
+  source: SourceText;
+  /** With LF line ends. */
+  text: string;
 }
 
 /** A change that has to be made by hand. The message is the reason, as a clause. */
@@ -24,7 +31,8 @@ export class Checkout {
   private readonly files: Files;
   private readonly listed: ReadonlySet<string>;
   private readonly folders: Map<string, string[]>;
-  private readonly originals = new Map<string, { bytes: Buffer; text: string } | undefined>();
+  private readonly originals = new Map<string, Original | undefined>();
+  private readonly undecoded: Unread[] = [];
   private edited = new Map<string, string>();
   private readonly results = new Map<string, unknown>();
 
@@ -39,7 +47,7 @@ export class Checkout {
 
   /** The files that were not even searched, such as those that are too large. */
   get skipped(): readonly Unread[] {
-    return this.files.unread;
+    return [...this.files.unread, ...this.undecoded];
   }
 
   filesIn(folder: string): readonly string[] {
@@ -91,38 +99,34 @@ export class Checkout {
     return [...this.edited.keys()].sort().flatMap((path) => {
       const [original, text] = [this.original(path), this.read(path)];
       if (!original || original.text === text) return [];
-      return [{ path, before: original.bytes, after: savedLike(original.bytes, text) }];
+      const { source } = original;
+      return [{ path, before: encodeLike(source, source.text), after: savedLike(source, text) }];
     });
   }
 
-  private original(path: string): { bytes: Buffer; text: string } | undefined {
-    if (!this.originals.has(path)) {
-      const bytes = this.files.resolve(path) === undefined ? undefined : this.files.read(path);
-      const text = bytes && decode(bytes).replace(/^\uFEFF/, '');
-      this.originals.set(path, bytes && { bytes, text: text?.replaceAll('\r\n', '\n') ?? '' });
-    }
+  private original(path: string): Original | undefined {
+    if (!this.originals.has(path)) this.originals.set(path, this.open(path));
     return this.originals.get(path);
+  }
+
+  private open(path: string): Original | undefined {
+    const bytes = this.files.resolve(path) === undefined ? undefined : this.files.read(path);
+    try {
+      const source = bytes && decodeSource(path, bytes);
+      return source && { source, text: source.text.replaceAll('\r\n', '\n') };
+    } catch (error) {
+      if (!(error instanceof Problem)) throw error;
+      const unread = { file: path, reason: 'It is not UTF-8, or UTF-16 with a byte order mark. Save it as UTF-8.' };
+      this.noteUnread(unread);
+      this.undecoded.push(unread);
+      return undefined;
+    }
   }
 }
 
-/** Latin-1 gives back the very bytes of a file in any other 8-bit encoding. */
-function encodingOf(bytes: Buffer): 'utf16le' | 'utf8' | 'latin1' {
-  return isUtf16(bytes) && bytes.length % 2 === 0 ? 'utf16le' : isUtf8(bytes) ? 'utf8' : 'latin1';
-}
-
-function isBigEndian(bytes: Buffer): boolean {
-  return encodingOf(bytes) === 'utf16le' && bytes[0] === 0xfe;
-}
-
-export function decode(bytes: Buffer): string {
-  return (isBigEndian(bytes) ? Buffer.from(bytes).swap16() : bytes).toString(encodingOf(bytes));
-}
-
 /** Each line that stays keeps its own line end, and new lines take that of the first. */
-function savedLike(original: Buffer, text: string): Buffer {
-  const decoded = decode(original);
-  const mark = decoded.startsWith('\uFEFF') ? '\uFEFF' : '';
-  const old = decoded.slice(mark.length).split(/(?<=\n)/);
+function savedLike(original: SourceText, text: string): Buffer {
+  const old = original.text.split(/(?<=\n)/);
   const withLf = old.map((line) => line.replace(/\r\n$/, '\n'));
   const lineEnd = old[0]?.endsWith('\r\n') ? '\r\n' : '\n';
   const parts = diffArrays(withLf, text.split(/(?<=\n)/)).map(({ added, removed, value }) => {
@@ -130,8 +134,7 @@ function savedLike(original: Buffer, text: string): Buffer {
     const lines = old.splice(0, value.length);
     return removed ? '' : lines.join('');
   });
-  const bytes = Buffer.from(mark + parts.join(''), encodingOf(original));
-  return isBigEndian(original) ? bytes.swap16() : bytes;
+  return encodeLike(original, parts.join(''));
 }
 
 /** How closely two files belong together: by the folders that hold both, then by the words that their paths share. */

@@ -117,7 +117,7 @@ function readInto(buffer: Buffer, path: string): Buffer {
   }
 }
 
-export function isUtf16(bytes: Buffer): boolean {
+function isUtf16(bytes: Buffer): boolean {
   return (bytes[0] === 0xff && bytes[1] === 0xfe) || (bytes[0] === 0xfe && bytes[1] === 0xff);
 }
 

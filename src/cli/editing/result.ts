@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
-import { replaceFiles } from '../../clients/files.ts';
-import { decode, type FileChange } from '../../repository/checkout.ts';
+import { decodeSource, replaceFiles } from '../../clients/files.ts';
+import type { FileChange } from '../../repository/checkout.ts';
 import { printable, printLines, tell } from '../output.ts';
 
 export async function writeOrPrint(
@@ -15,12 +15,16 @@ export async function writeOrPrint(
 
 /** Piped, it is exact enough for `git apply`. */
 function diffOf({ path, before, after }: FileChange): string {
+  const textOf = (bytes: Buffer): string => {
+    const { byteOrderMark, text } = decodeSource(path, bytes);
+    return byteOrderMark ? `\uFEFF${text}` : text;
+  };
   const options = { context: 3, headerOptions: FILE_HEADERS_ONLY };
   const patch = createTwoFilesPatch(
     `a/${path}`,
     `b/${path}`,
-    decode(before),
-    decode(after),
+    textOf(before),
+    textOf(after),
     undefined,
     undefined,
     options,

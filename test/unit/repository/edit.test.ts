@@ -358,7 +358,6 @@ test('a values file behind a link that leaves the checkout is neither read nor w
 
 test.each([
   ['UTF-16', (text: string) => Buffer.from(`\uFEFF${text}`, 'utf16le')],
-  ['Latin-1', (text: string) => Buffer.from(text, 'latin1')],
   ['mixed line ends', (text: string) => Buffer.from(text.replace('{\n', '{\r\n'))],
   ['no last line break', (text: string) => Buffer.from(text.trimEnd())],
 ])('a file in %s changes only in its pin', async (_, save) => {
@@ -366,6 +365,13 @@ test.each([
   expect((await edit({ 'main.tf': file('1.1.1') }, '1.1.10', { crdsElsewhere: true })).changed['main.tf']).toEqual(
     file('1.1.10'),
   );
+});
+
+test('a file in Latin-1, which Terraform and Helm refuse too, is named and left alone', async () => {
+  const pool = Buffer.from(`# café\n${POOL}`, 'latin1');
+  const { changed, remaining } = await edit({ 'main.tf': helmRelease('"1.0.14"'), 'pool.yaml': pool }, '1.1.10');
+  expect(Object.keys(changed)).toEqual(['main.tf']);
+  expect(remaining).toMatch(/were not read: pool.yaml/);
 });
 
 describe('pools', () => {
