@@ -28,9 +28,11 @@ export interface FindingKind {
   /** One or two sentences for the generated reference. */
   meaning: string;
   found(details: Details): Finding;
+  /** The finding if the condition holds, and otherwise none. */
+  foundIf(holds: boolean, details: Details): Finding[];
 }
 
-/** Declares a code. The reference lists every kind that a file under plan/ exports. */
+/** Declares a code. The reference lists every kind that a file under features/ or plan/ exports. */
 export function findingKind(code: string, severity: Severity, meaning: string): FindingKind {
   const found = ({ nodes, ...details }: Details): Finding => ({
     code,
@@ -38,7 +40,7 @@ export function findingKind(code: string, severity: Severity, meaning: string): 
     ...details,
     ...(nodes && { [NODES]: nodes }),
   });
-  return { code, severity, meaning, found };
+  return { code, severity, meaning, found, foundIf: (holds, details) => (holds ? [found(details)] : []) };
 }
 
 /** The nodes that a finding forecasts will go. Empty once the finding has been stored and read back. */

@@ -41,3 +41,13 @@ export class Refusal extends Error {
     this.name = 'Refusal';
   }
 }
+
+/** The result, or the refusal that was thrown in its place. */
+export function orRefusal<T>(work: () => T): T | Refusal {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof Refusal) return error;
+    throw error;
+  }
+}

@@ -2,42 +2,29 @@ import { z } from 'zod';
 
 const VERSION = String.raw`v?(0|[1-9][0-9]{0,3})\.(0|[1-9][0-9]{0,3})(\.(0|[1-9][0-9]{0,3}))?`;
 
+function text(maxLength: number, pattern: RegExp): z.ZodString {
+  return z.string().max(maxLength).regex(pattern);
+}
+
 const version = z.string().regex(new RegExp(`^${VERSION}$`));
-const duration = z
-  .string()
-  .max(32)
-  .regex(/^([0-9]{1,6}(h|m|s))+$/);
-const positiveDuration = z
-  .string()
-  .max(32)
-  .regex(/^([0-9]{1,6}(h|m|s))*0*[1-9][0-9]{0,5}(h|m|s)([0-9]{1,6}(h|m|s))*$/);
+const duration = text(32, /^([0-9]{1,6}(h|m|s))+$/);
+const positiveDuration = text(32, /^([0-9]{1,6}(h|m|s))*0*[1-9][0-9]{0,5}(h|m|s)([0-9]{1,6}(h|m|s))*$/);
 
 const windowSchema = z.strictObject({
-  schedule: z
-    .string()
-    .max(120)
-    .regex(/^[-*/,0-9A-Za-z]+( +[-*/,0-9A-Za-z#]+){4}$/)
-    .describe('When the window opens, as five cron fields.'),
+  schedule: text(120, /^[-*/,0-9A-Za-z]+( +[-*/,0-9A-Za-z#]+){4}$/).describe(
+    'When the window opens, as five cron fields.',
+  ),
   duration: positiveDuration.describe('How long it stays open, such as 4h or 1h30m.'),
-  timeZone: z
-    .string()
-    .max(64)
-    .regex(/^[A-Za-z][-+_/A-Za-z0-9]*$/)
+  timeZone: text(64, /^[A-Za-z][-+_/A-Za-z0-9]*$/)
     .default('UTC')
     .describe('An IANA time zone, such as Europe/Berlin.'),
 });
 
 const karpenterSchema = z.strictObject({
-  namespace: z
-    .string()
-    .max(63)
-    .regex(/^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/)
+  namespace: text(63, /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/)
     .optional()
     .describe('Where Karpenter runs. Discovered when unset.'),
-  releaseName: z
-    .string()
-    .max(53)
-    .regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/)
+  releaseName: text(53, /^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/)
     .optional()
     .describe("Karpenter's Helm release. Discovered when unset."),
   managedBy: z
@@ -55,28 +42,16 @@ const karpenterSchema = z.strictObject({
 });
 
 const awsSchema = z.strictObject({
-  region: z
-    .string()
-    .max(32)
-    .regex(/^[a-z]{2,4}(-[a-z]+)+-[0-9]+$/)
+  region: text(32, /^[a-z]{2,4}(-[a-z]+)+-[0-9]+$/)
     .optional()
     .describe("The cluster's region. Discovered when unset."),
-  clusterName: z
-    .string()
-    .max(100)
-    .regex(/^[0-9A-Za-z][-_0-9A-Za-z]*$/)
+  clusterName: text(100, /^[0-9A-Za-z][-_0-9A-Za-z]*$/)
     .optional()
     .describe("The EKS cluster's name. Read from Karpenter's settings when unset."),
-  controllerRole: z
-    .string()
-    .max(2048)
-    .regex(/^[-+=,.@_:/0-9A-Za-z]+$/)
+  controllerRole: text(2048, /^[-+=,.@_:/0-9A-Za-z]+$/)
     .optional()
     .describe("The name or ARN of Karpenter's IAM role. Found through IRSA or Pod Identity when unset."),
-  stackName: z
-    .string()
-    .max(128)
-    .regex(/^[A-Za-z][-0-9A-Za-z]*$/)
+  stackName: text(128, /^[A-Za-z][-0-9A-Za-z]*$/)
     .optional()
     .describe("Karpenter's CloudFormation stack. Discovered when unset."),
   managedBy: z
@@ -91,10 +66,7 @@ const quantities = z.strictObject(
   Object.fromEntries(
     ['cpu', 'memory', 'ephemeral-storage'].map((resource) => [
       resource,
-      z
-        .string()
-        .max(32)
-        .regex(/^[0-9]+(\.[0-9]+)?(m|[kMGT]|[KMGT]i)?$/)
+      text(32, /^[0-9]+(\.[0-9]+)?(m|[kMGT]|[KMGT]i)?$/)
         .optional()
         .describe('A Kubernetes quantity, as a quoted string.'),
     ]),
@@ -102,10 +74,7 @@ const quantities = z.strictObject(
 );
 
 const probeSchema = z.strictObject({
-  nodePool: z
-    .string()
-    .max(253)
-    .regex(/^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/)
+  nodePool: text(253, /^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/)
     .optional()
     .describe(
       'The NodePool or Provisioner to copy. When unset, a cheap, ordinary one is chosen and named in the plan.',
@@ -114,10 +83,7 @@ const probeSchema = z.strictObject({
     .record(z.string(), z.string())
     .default({})
     .describe('Labels for the pod, as an admission policy may demand.'),
-  image: z
-    .string()
-    .max(512)
-    .regex(/^[A-Za-z0-9][-_./:@A-Za-z0-9]*$/)
+  image: text(512, /^[A-Za-z0-9][-_./:@A-Za-z0-9]*$/)
     .default('registry.k8s.io/pause:3.10')
     .describe("The pod's image. It only has to be admitted: the probe passes even if it cannot be pulled."),
   resources: z
@@ -169,12 +135,7 @@ export const specSchema = z.strictObject({
     .optional()
     .describe('The run waits for approval before any hop beyond this version. When unset, every hop is approved.'),
   acceptRisks: z
-    .array(
-      z
-        .string()
-        .max(80)
-        .regex(new RegExp(`^[A-Z][A-Za-z0-9]*(@${VERSION})?$`)),
-    )
+    .array(text(80, new RegExp(`^[A-Z][A-Za-z0-9]*(@${VERSION})?$`)))
     .max(100)
     .default([])
     .describe('The risks that you accept. Write Code to accept one in every hop, or Code@1.0 for that hop only.'),

@@ -19,9 +19,9 @@ export const COMMANDS: Record<string, CommandEntry> = {
   },
   status: { group: 'Upgrade', summary: 'Show the progress of an upgrade', load: () => import('./status.ts') },
   approve: { group: 'Upgrade', summary: 'Approve the next hop, or accept a risk', load: () => import('./approve.ts') },
-  suspend: { group: 'Upgrade', summary: 'Pause an upgrade before its next change', load: () => import('./suspend.ts') },
-  resume: { group: 'Upgrade', summary: 'Continue a suspended upgrade', load: () => import('./resume.ts') },
-  retry: { group: 'Upgrade', summary: 'Try again after a failure or a rollback', load: () => import('./retry.ts') },
+  suspend: { group: 'Upgrade', summary: 'Pause an upgrade before its next change', load: () => import('./steer.ts') },
+  resume: { group: 'Upgrade', summary: 'Continue a suspended upgrade', load: () => import('./steer.ts') },
+  retry: { group: 'Upgrade', summary: 'Try again after a failure or a rollback', load: () => import('./steer.ts') },
   backup: { group: 'Upgrade', summary: 'List, export and restore backups', load: () => import('./backup.ts') },
   scan: {
     group: 'Repositories',

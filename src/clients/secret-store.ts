@@ -84,16 +84,12 @@ export class SecretStore {
   }
 
   list(labelSelector: string): Promise<Metadata[]> {
-    const options = { labelSelector, metadataOnly: true };
-    return this.kube.list({ ...SECRETS, namespace: this.namespace }, metadataOnly, options);
+    return this.kube.listMetadata({ ...SECRETS, namespace: this.namespace }, { labelSelector });
   }
 
   /** The namespaces that have a Secret of this name. */
   async namespacesWith(name: string): Promise<string[]> {
-    const found = await this.kube.list(SECRETS, metadataOnly, {
-      fieldSelector: `metadata.name=${name}`,
-      metadataOnly: true,
-    });
+    const found = await this.kube.listMetadata(SECRETS, { fieldSelector: `metadata.name=${name}` });
     return found.flatMap(({ namespace }) => namespace ?? []);
   }
 
@@ -109,10 +105,8 @@ export class SecretStore {
     return this.kube.delete(this.refOf(name));
   }
 
-  private secretOf(
-    { name, labels, annotations, formatVersion = 1, content }: SecretEntry,
-    resourceVersion?: string,
-  ): unknown {
+  private secretOf(entry: SecretEntry, resourceVersion?: string): unknown {
+    const { name, labels, annotations, formatVersion = 1, content } = entry;
     const payload = gzipSync(JSON.stringify({ formatVersion, content }));
     if (payload.length > LARGEST_PAYLOAD) {
       throw new Problem({

@@ -14,22 +14,16 @@ export function changeSecretRefOf({ clients }: Pass, record: RunRecord): { names
 }
 
 /** The change may hold Helm values, so it goes into a Secret, and the record and status only point there. */
-export async function waitForOwner(
-  { clients: { store }, timer }: Pass,
-  run: Run,
-  change: PendingChange,
-): Promise<void> {
+export async function waitForOwner({ clients, timer }: Pass, run: Run, change: PendingChange): Promise<void> {
   const { record } = run;
   const text = JSON.stringify(change);
   if (timer.published === text && record.waitingFor?.owner === change.owner) return;
   // Recorded first, so that no crash leaves a Secret that the run does not know of.
-  Object.assign(record, {
-    waitingFor: { owner: change.owner, summary: change.summary, id: change.id },
-    hasPublished: true,
-  });
+  record.waitingFor = { owner: change.owner, summary: change.summary, id: change.id };
+  record.hasPublished = true;
   await run.save();
   const labels = { [CONTENT_LABEL]: 'change', [RUN_LABEL]: record.runId };
-  await store.overwrite({ name: changeSecretOf(record), labels, content: change });
+  await clients.store.overwrite({ name: changeSecretOf(record), labels, content: change });
   timer.published = text;
 }
 

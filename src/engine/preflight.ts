@@ -6,7 +6,6 @@ import { unlessStatus } from '../clients/kube/errors.ts';
 import { tryWrites } from '../features/admission/try-writes.ts';
 import type { PlanContext } from '../features/check.ts';
 import { checkReleases } from '../features/controller/checks/releases.ts';
-import type { AwsFacts } from '../observe/aws/facts.ts';
 import { awsHintsOf } from '../observe/aws/hints.ts';
 import { awsBackupOf, observeAws } from '../observe/aws/index.ts';
 import { observeCluster, type Cluster } from '../observe/cluster.ts';
@@ -58,10 +57,11 @@ async function planFor(clients: Clients, cluster: Cluster, request: PreflightReq
   if (impossible.length > 0) return planWithoutSteps({ ...route, hops: [] }, impossible, []);
   if (route.hops.length === 0 && route.direction === 'up') return planWithoutSteps(route, [], []);
 
+  const hints = route.hops.length > 0 ? awsHintsOf(cluster, spec) : undefined;
   const [related, sources, aws, origin] = await Promise.all([
     observeRelatedObjects(clients.kube, cluster, route.hops, clients.store.namespace),
     observeSources(clients, cluster, route.hops, spec.karpenter.values),
-    route.hops.length > 0 ? observeAccount(clients, cluster, request) : undefined,
+    hints && observeAws(clients.aws, { ...hints, checkOwnRights: request.willRun }, clients.signal),
     originOf(clients, request.startedFrom),
   ]);
   const now = clients.clock.now();
@@ -75,13 +75,4 @@ async function originOf({ source, signal }: Clients, version: string | undefined
     (template) => ({ version, template }),
     () => undefined,
   );
-}
-
-async function observeAccount(
-  { aws, signal }: Clients,
-  cluster: Cluster,
-  request: PreflightRequest,
-): Promise<AwsFacts | undefined> {
-  const hints = awsHintsOf(cluster, request.spec);
-  return hints && observeAws(aws, { ...hints, checkOwnRights: request.willRun }, signal);
 }

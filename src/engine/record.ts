@@ -4,7 +4,7 @@ import type { KarpenterUpgrade } from '../api/resource.ts';
 import type { Spec } from '../api/spec.ts';
 import { historyEntrySchema, stepStatusSchema, type HistoryEntry } from '../api/status.ts';
 import { ATTACHED_POLICIES } from '../features/aws/role.ts';
-import { componentSchema, plannedStepSchema, type PlannedStep } from '../features/step.ts';
+import { componentSchema, installRefSchema, plannedStepSchema, type PlannedStep } from '../features/step.ts';
 import { canonicalJson } from '../lib/json.ts';
 import { timestampOf } from '../lib/units.ts';
 
@@ -27,7 +27,7 @@ export const runRecordSchema = z.object({
   startedAt: z.string(),
   attempt: z.number(),
   retryToken: z.string().optional(),
-  install: z.object({ namespace: z.string(), releaseName: z.string(), fullName: z.string() }),
+  install: installRefSchema,
   findings: z.array(findingSchema),
   /** Those after the open hop are a forecast: each hop is planned again just before it starts. */
   steps: z.array(runStepSchema),
@@ -131,15 +131,8 @@ export function endRun(record: RunRecord, outcome: HistoryEntry['result'], now: 
   const accepted = findings
     .filter((finding) => finding.accepted)
     .map(({ code, hop }) => (hop ? `${code}@${hop}` : code));
-  const entry = {
-    runId,
-    fromVersion,
-    targetVersion,
-    result: outcome,
-    acceptedRisks: [...new Set(accepted)],
-    startedAt,
-    finishedAt: timestampOf(now),
-  };
+  const [acceptedRisks, finishedAt] = [[...new Set(accepted)], timestampOf(now)];
+  const entry = { runId, fromVersion, targetVersion, result: outcome, acceptedRisks, startedAt, finishedAt };
   record.outcome = outcome;
   record.history = [entry, ...record.history.filter((earlier) => earlier.runId !== runId)].slice(0, HISTORY_LENGTH);
 }

@@ -83,21 +83,18 @@ export function summaryOf(record: RunRecord): Summary {
   const { outcome, failure = { code: 'Failed', message: '' }, currentVersion, heldNodes } = record;
   const held =
     heldNodes > 0 ? ` ${heldNodes} ${heldNodes === 1 ? 'node is' : 'nodes are'} still held against disruption.` : '';
+  const ending = `${failure.message}\n${RETRY}${held}`;
   switch (outcome) {
     case 'Succeeded':
       return { phase: 'Succeeded', reason: 'Succeeded', message: `Karpenter runs ${currentVersion}.` };
     case 'Failed':
       if (record.rollbackFailure) {
-        const message = `The rollback failed too. ${record.rollbackFailure}\nThe hop had failed with: ${failure.message}`;
-        return { phase: 'Failed', reason: 'RollbackFailed', message: `${message}\n${RETRY}${held}` };
+        const message = `The rollback failed too. ${record.rollbackFailure}\nThe hop had failed with: ${ending}`;
+        return { phase: 'Failed', reason: 'RollbackFailed', message };
       }
-      return { phase: 'Failed', reason: failure.code, message: `${failure.message}\n${RETRY}${held}` };
+      return { phase: 'Failed', reason: failure.code, message: ending };
     case 'RolledBack':
-      return {
-        phase: 'RolledBack',
-        reason: failure.code,
-        message: `Rolled back to ${currentVersion}. ${failure.message}\n${RETRY}${held}`,
-      };
+      return { phase: 'RolledBack', reason: failure.code, message: `Rolled back to ${currentVersion}. ${ending}` };
     default:
       return runningSummaryOf(record);
   }

@@ -38,12 +38,8 @@ export async function startRun(pass: Pass, previous: Run | undefined): Promise<R
   const { spec } = upgrade;
   if (!spec.dryRun) await close(previous);
   const target = resolveVersion(spec.targetVersion);
-  const unplanned: Progress = {
-    targetVersion: target,
-    findings: [],
-    steps: undefined,
-    history: previous?.record.history,
-  };
+  const history = previous?.record.history;
+  const unplanned: Progress = { targetVersion: target, findings: [], steps: undefined, history };
   const queued = spec.dryRun ? undefined : await waitForOtherRuns(pass);
   if (queued) return { ...queued, progress: unplanned };
 
@@ -146,12 +142,10 @@ export async function openNextHop(pass: Pass, run: Run): Promise<Report> {
     return { ...reportOf(record), ...closed, progress: { ...progressOfRecord(shown), currentStep: undefined } };
   }
   if (finished.includes(found.plan.route.hops[0] ?? '')) refuseToRepeat(record, found.plan, now);
-  else
-    openHop(
-      Object.assign(record, withPlan(record, found.plan), { plannedFor: planningInputsOf(spec) }),
-      found.plan,
-      now,
-    );
+  else {
+    Object.assign(record, withPlan(record, found.plan), { plannedFor: planningInputsOf(spec) });
+    openHop(record, found.plan, now);
+  }
   await run.save();
   return reportOf(record, 0);
 }

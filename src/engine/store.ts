@@ -85,9 +85,8 @@ export class RunStore {
         [RUN_LABEL]: record.runId,
         [FINISHED_LABEL]: String(leftNothingToDo(record)),
       };
-      const annotations = {
-        [LAST_ACTIVE]: record.history[0]?.runId === record.runId ? record.history[0].finishedAt : record.startedAt,
-      };
+      const [latest] = record.history;
+      const annotations = { [LAST_ACTIVE]: latest?.runId === record.runId ? latest.finishedAt : record.startedAt };
       const secret = { name, labels, annotations, formatVersion: RECORD_FORMAT, content: record };
       try {
         // A record that someone has deleted is written again, since this process still knows it.
@@ -106,9 +105,7 @@ export class RunStore {
 }
 
 function leftNothingToDo(record: RunRecord): boolean {
-  return (
-    record.outcome === 'Succeeded' || (record.outcome === 'RolledBack' && temporaryPoliciesOf(record).length === 0)
-  );
+  return record.outcome === 'RolledBack' ? temporaryPoliciesOf(record).length === 0 : record.outcome === 'Succeeded';
 }
 
 function secretNameOf({ metadata }: Request): string {

@@ -2,10 +2,19 @@ import semver from 'semver';
 import type { Finding } from '../api/finding.ts';
 import type { Spec } from '../api/spec.ts';
 import type { Route } from '../karpenter/hops.ts';
-import type { Snapshot } from '../observe/snapshot.ts';
+import type { AwsFacts } from '../observe/aws/facts.ts';
+import type { Cluster } from '../observe/cluster.ts';
+import type { RelatedObjects } from '../observe/related-objects.ts';
+import type { Sources } from '../observe/sources.ts';
 
 /** What a check or a part of the planner works from. */
-export interface PlanContext extends Snapshot {
+export interface PlanContext {
+  now: Date;
+  cluster: Cluster;
+  related: RelatedObjects;
+  sources: Sources;
+  /** Undefined when the cluster's name could not be found. */
+  aws: AwsFacts | undefined;
   spec: Spec;
   route: Route;
   /** The risks of this run's finished hops, whose acceptances are not stale. */

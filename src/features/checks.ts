@@ -8,9 +8,8 @@ export { checkControllerHealth, checkReleaseBusy } from './controller/checks/hea
 export { checkPlacement } from './controller/checks/placement.ts';
 export { checkObjectsLeftBehind, checkReleases, checkSources, checkWayBack } from './controller/checks/releases.ts';
 export { checkClusterName, checkImage, checkValueNotes } from './controller/checks/values.ts';
-export { checkConversion } from './crds/checks/conversion.ts';
+export { checkConversion, checkWebhookPolicy } from './crds/checks/conversion.ts';
 export { checkGarbageCollector, checkSkippedStops, checkTerminating, checkVersionSkew } from './crds/checks/storage.ts';
-export { checkWebhookPolicy } from './crds/checks/webhook-policy.ts';
 export { checkCrdsOnRoute, checkOnRoute } from './handoff/checks/off-route.ts';
 export { checkOwners } from './handoff/checks/owners.ts';
 export { checkKubernetes } from './kubernetes/checks/support.ts';

@@ -82,8 +82,16 @@ export function toDo(apply: () => Promise<void>, progress?: string): Inspection 
   return { state: 'ToDo', progress, apply };
 }
 
-export function waiting(message: string): Inspection {
-  return { state: 'Waiting', message };
+/** One write for each item, in order. Undefined when there is no item. */
+export function toDoForEach<T>(items: readonly T[], write: (item: T) => Promise<unknown>): Inspection | undefined {
+  if (items.length === 0) return undefined;
+  return toDo(async () => {
+    for (const item of items) await write(item);
+  });
+}
+
+export function waiting(message: string, details?: Omit<Waiting, 'state' | 'message'>): Inspection {
+  return { state: 'Waiting', message, ...details };
 }
 
 /** Something that a step must remember across a crash. Its key and its schema are part of the stored format. */
@@ -102,12 +110,9 @@ export interface Notes {
   write<T>(note: Note<T>, value: NoInfer<T>): Promise<void>;
 }
 
-export interface InstallRef {
-  namespace: string;
-  releaseName: string;
-  /** The name of the Deployment. */
-  fullName: string;
-}
+/** `fullName` is the name of the Deployment. */
+export const installRefSchema = z.object({ namespace: z.string(), releaseName: z.string(), fullName: z.string() });
+export type InstallRef = z.infer<typeof installRefSchema>;
 
 export interface StepContext extends Clients {
   /** Marks all that the run makes. It is valid as a label value and as an AWS tag. */
@@ -157,7 +162,8 @@ export interface StepTraits {
 
 interface StepDefinition<Kind extends string, Args> extends StepTraits {
   kind: Kind;
-  args: z.ZodType<Args>;
+  /** Absent for a step that takes none. */
+  args?: z.ZodType<Args>;
   /** Absent for a step that counts towards the stage of the hop that it is in. */
   stage?: Stage;
   /** False for a point of no return. */
@@ -181,11 +187,14 @@ export interface Step<Kind extends string, Args> extends RunnableStep {
   plan(hop: string, args: Args): PlannedStep<Kind>;
 }
 
-export function defineStep<const Kind extends string, Args>(definition: StepDefinition<Kind, Args>): Step<Kind, Args> {
-  const { kind, stage, reversible } = definition;
+export function defineStep<const Kind extends string, Args = Record<string, never>>(
+  definition: StepDefinition<Kind, Args>,
+): Step<Kind, Args> {
+  const { kind, stage, reversible, args: schema = z.object({}) as z.ZodType as z.ZodType<Args> } = definition;
   return {
     ...definition,
-    inspect: async (storedArgs, context) => definition.inspect(definition.args.parse(storedArgs), context),
+    args: schema,
+    inspect: async (storedArgs, context) => definition.inspect(schema.parse(storedArgs), context),
     plan: (hop, args) => ({
       kind,
       component: 'Karpenter',

@@ -1,6 +1,5 @@
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { canonicalJson, isObject } from '../lib/json.ts';
+import { hashOf, isObject, mapValues, type JsonObject } from '../lib/json.ts';
 
 export const conversionServiceSchema = z.object({
   name: z.string(),
@@ -30,6 +29,10 @@ export type CrdSpec = z.infer<typeof crdSpecSchema>;
 
 export const crdDefinitionSchema = z.object({ metadata: z.object({ name: z.string() }), spec: crdSpecSchema });
 export type CrdDefinition = z.infer<typeof crdDefinitionSchema>;
+
+export function crdObject(spec: CrdSpec, metadata: JsonObject): JsonObject {
+  return { apiVersion: 'apiextensions.k8s.io/v1', kind: 'CustomResourceDefinition', metadata, spec };
+}
 
 export function conversionServiceOf({ conversion }: CrdSpec): ConversionService | undefined {
   const service = conversion?.strategy === 'Webhook' ? conversion.webhook?.clientConfig?.service : undefined;
@@ -61,9 +64,7 @@ function outlineOf(schema: unknown): unknown {
   return [
     COMPARED_KEYWORDS.map((keyword) => schema[keyword]),
     required ?? [],
-    Object.fromEntries(
-      Object.entries(isObject(properties) ? properties : {}).map(([key, inner]) => [key, outlineOf(inner)]),
-    ),
+    mapValues(isObject(properties) ? properties : {}, outlineOf),
     outlineOf(items),
     outlineOf(additionalProperties),
   ];
@@ -77,7 +78,5 @@ export function fingerprintOf(spec: CrdSpec): string {
     storage,
     outlineOf(isObject(schema) ? schema.openAPIV3Schema : undefined),
   ]);
-  return createHash('sha256')
-    .update(canonicalJson([versions, conversionServiceOf(spec)]))
-    .digest('hex');
+  return hashOf([versions, conversionServiceOf(spec)]);
 }

@@ -35,10 +35,7 @@ export function requirementsOf(poolSpec: unknown): Requirement[] {
 
 /** Only a label that is there can tell: Karpenter lets a claim lack the well-known ones. */
 export function contradicts(labels: Labels, requirements: Requirement[]): boolean {
-  return !meetsAll(
-    labels,
-    requirements.filter(({ key }) => key in labels),
-  );
+  return requirements.some((requirement) => requirement.key in labels && !meetsAll(labels, [requirement]));
 }
 
 const budgetsSchema = z

@@ -5,6 +5,7 @@ import { crdAnnotations } from './ownership.ts';
 import { hasConversionWebhook } from './releases.ts';
 import { ENV_KEY, nameOf } from './values/env.ts';
 import { mergeValues, translateValues, type TranslatedValues } from './values/index.ts';
+import type { TranslationRequest } from './values/translate/index.ts';
 import { asList, refuseDeepValues, valueOf, withKey, type Values } from './values/tree.ts';
 
 /** Turns the conversion webhook on. Values for a release without one come back as they are. */
@@ -17,10 +18,7 @@ export function withWebhook(values: Values, version: string): Values {
   return withKey(enabled, ENV_KEY, others.length > 0 ? others : undefined);
 }
 
-export interface HopValuesRequest {
-  from: string;
-  to: string;
-  values: JsonObject;
+export interface HopValuesRequest extends TranslationRequest {
   /** spec.karpenter.values at the target; empty at a stop. */
   overrides: JsonObject;
 }
@@ -38,8 +36,9 @@ const FIRST_CRD_CHART_WITH_ANNOTATIONS = '1.2.0';
 export function crdChartValues(version: string, service: ConversionService | undefined): JsonObject {
   if (semver.gte(version, FIRST_CRD_CHART_WITH_ANNOTATIONS)) return { additionalAnnotations: crdAnnotations() };
   if (!hasConversionWebhook(version)) return {};
-  if (!service) return { webhook: { enabled: false } };
-  return {
-    webhook: { enabled: true, serviceName: service.name, serviceNamespace: service.namespace, port: service.port },
-  };
+  return service ? webhookValuesOf(service) : { webhook: { enabled: false } };
+}
+
+export function webhookValuesOf({ name, namespace, port }: ConversionService): JsonObject {
+  return { webhook: { enabled: true, serviceName: name, serviceNamespace: namespace, port } };
 }

@@ -17,12 +17,9 @@ export type Leftover = z.infer<typeof leftoverSchema>;
 const ADMISSION = 'admissionregistration.k8s.io/v1';
 const RBAC = 'rbac.authorization.k8s.io/v1';
 
-const mutating = (name: string): Leftover => ({ apiVersion: ADMISSION, kind: 'MutatingWebhookConfiguration', name });
-const validating = (name: string): Leftover => ({
-  apiVersion: ADMISSION,
-  kind: 'ValidatingWebhookConfiguration',
-  name,
-});
+function webhook(type: 'Mutating' | 'Validating', name: string): Leftover {
+  return { apiVersion: ADMISSION, kind: `${type}WebhookConfiguration`, name };
+}
 
 /** By the first release that does without them. */
 function tableFor(namespace: string, fullName: string): Record<string, Leftover[]> {
@@ -35,13 +32,13 @@ function tableFor(namespace: string, fullName: string): Record<string, Leftover[
   }));
   const nodeLeaseAccess = { apiVersion: RBAC, name: `${fullName}-lease`, namespace: 'kube-node-lease' };
   return {
-    '0.27.3': [mutating('defaulting.webhook.karpenter.sh')],
+    '0.27.3': [webhook('Mutating', 'defaulting.webhook.karpenter.sh')],
     '0.33.0': [configMap('karpenter-global-settings'), ...leases],
     '1.0.0': [
-      mutating('defaulting.webhook.karpenter.k8s.aws'),
-      validating('validation.webhook.karpenter.sh'),
-      validating('validation.webhook.config.karpenter.sh'),
-      validating('validation.webhook.karpenter.k8s.aws'),
+      webhook('Mutating', 'defaulting.webhook.karpenter.k8s.aws'),
+      webhook('Validating', 'validation.webhook.karpenter.sh'),
+      webhook('Validating', 'validation.webhook.config.karpenter.sh'),
+      webhook('Validating', 'validation.webhook.karpenter.k8s.aws'),
       configMap('config-logging'),
     ],
     '1.1.0': [
@@ -72,10 +69,6 @@ const EXPENDABLE_KINDS = new Set([
   'ServiceMonitor',
   'ValidatingWebhookConfiguration',
 ]);
-
-function isExpendable(kind: string): boolean {
-  return EXPENDABLE_KINDS.has(kind);
-}
 
 export interface ManifestChange {
   before: ManifestObject[];
@@ -108,6 +101,6 @@ export function droppedObjects({ before, valuesBefore, after, namespace, fullNam
   const isUsers = ({ metadata }: ManifestObject): boolean => hasExtras && metadata.name !== fullName;
   return {
     toKeep: dropped.filter(isUsers),
-    vital: dropped.filter((object) => !isUsers(object) && !isExpendable(object.kind)),
+    vital: dropped.filter((object) => !isUsers(object) && !EXPENDABLE_KINDS.has(object.kind)),
   };
 }

@@ -1,10 +1,6 @@
 import { z } from 'zod';
-import { meetsAll, requirementSchema, requirementsFrom } from './requirements.ts';
+import { selectorSchema, selects } from './requirements.ts';
 
-const selectorSchema = z.object({
-  matchLabels: z.record(z.string(), z.string()).default({}),
-  matchExpressions: z.array(requirementSchema).default([]),
-});
 const portSchema = z.object({
   protocol: z.string().default('TCP'),
   port: z.union([z.number(), z.string()]).optional(),
@@ -37,9 +33,8 @@ export interface Listener {
  * so only a rule for everyone or for an address block can admit it. A block gets the benefit of the doubt.
  */
 export function policiesShuttingOut(policies: NetworkPolicy[], listener: Listener): string[] {
-  const selects = ({ matchLabels, matchExpressions }: z.infer<typeof selectorSchema>): boolean =>
-    meetsAll(listener.labels, [...requirementsFrom(matchLabels), ...matchExpressions]);
-  const applying = policies.filter(({ spec }) => spec.policyTypes.includes('Ingress') && selects(spec.podSelector));
+  const ofIngress = policies.filter(({ spec }) => spec.policyTypes.includes('Ingress'));
+  const applying = ofIngress.filter(({ spec }) => selects(spec.podSelector, listener.labels));
   const admits = ({ from, ports }: z.infer<typeof ruleSchema>): boolean =>
     (from.length === 0 || from.some(({ ipBlock }) => ipBlock)) &&
     (ports.length === 0 || ports.some((port) => covers(port, listener)));

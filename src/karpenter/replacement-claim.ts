@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { JsonObject } from '../lib/json.ts';
+import { pickBy, type JsonObject } from '../lib/json.ts';
 import { amountOf } from '../lib/units.ts';
 import { KUBELET_ANNOTATION } from './conversion/index.ts';
 import { NODE_CLAIM, NODE_POOL, POOL_HASH, POOL_LABEL } from './names.ts';
@@ -22,6 +22,9 @@ const WELL_KNOWN =
   /^(karpenter\.sh|(karpenter|topology)\.k8s\.aws|((topology|beta|failure-domain\.beta)\.)?kubernetes\.io)\/|^node\.kubernetes\.io\/(instance-type|windows-build)$/;
 /** A claim that requests one of these is not initialised until the device plugin has reported it. */
 const DEVICES = ['nvidia.com/gpu', 'amd.com/gpu', 'aws.amazon.com/neuron', 'habana.ai/gaudi', 'vpc.amazonaws.com/efa'];
+
+/** The annotations that a claim takes from its pool. */
+const STAMPS = [POOL_HASH, `${POOL_HASH}-version`, KUBELET_ANNOTATION];
 
 const texts = z.record(z.string(), z.string()).default({});
 const poolSchema = z.object({
@@ -61,21 +64,21 @@ export function replacementClaim(order: ReplacementOrder): ReplacementClaim {
   const { apiVersion, metadata, spec } = poolSchema.parse(order.pool);
   const { template } = spec;
   const { requirements, nodeClassRef } = template.spec;
-  const pinned = pinnedLabels(order, requirements);
+  const pinned = pinnedLabels(order, requirements, template.metadata.labels);
   const devices = DEVICES.filter((device) => amountOf(order.node.capacity[device]) > 0);
-  const stamps = [POOL_HASH, `${POOL_HASH}-version`, KUBELET_ANNOTATION];
+  const stamps = pickBy(metadata.annotations, (_value, key) => STAMPS.includes(key));
   return {
     apiVersion,
     kind: NODE_CLAIM.kind,
     metadata: {
       name: order.name,
       labels: {
-        ...only(pinned, (key) => !WELL_KNOWN.test(key)),
+        ...pickBy(pinned, (_value, key) => !WELL_KNOWN.test(key)),
         ...template.metadata.labels,
         [POOL_LABEL]: metadata.name,
         ...(hasReached(order.version, 'v1') && { [CLASS_LABEL]: nodeClassRef.name }),
       },
-      annotations: { ...template.metadata.annotations, ...only(metadata.annotations, (key) => stamps.includes(key)) },
+      annotations: { ...template.metadata.annotations, ...stamps },
       ownerReferences: [
         { apiVersion, kind: NODE_POOL.kind, name: metadata.name, uid: metadata.uid, blockOwnerDeletion: true },
       ],
@@ -86,7 +89,7 @@ export function replacementClaim(order: ReplacementOrder): ReplacementClaim {
         ...requirements.filter(({ key }) => !(key in pinned)),
         ...requirementsFrom(pinned),
         // Karpenter takes a template's well-known labels as requirements too.
-        ...requirementsFrom(only(template.metadata.labels, (key) => WELL_KNOWN.test(key))),
+        ...requirementsFrom(pickBy(template.metadata.labels, (_value, key) => WELL_KNOWN.test(key))),
         ...(INSTANCE_TYPE in pinned ? [] : atLeastAsLarge(order.node.labels, pinned)),
       ],
       resources: { requests: Object.fromEntries(devices.map((device) => [device, '1'])) },
@@ -95,17 +98,12 @@ export function replacementClaim(order: ReplacementOrder): ReplacementClaim {
 }
 
 /** The old node's labels that the new one must have. None is kept against the pool, or the new node would drift. */
-function pinnedLabels(
-  { node: { labels }, selectedKeys, sameType, pool }: ReplacementOrder,
-  own: Requirement[],
-): Labels {
-  const given = poolSchema.parse(pool).spec.template.metadata.labels;
+function pinnedLabels(order: ReplacementOrder, own: Requirement[], given: Labels): Labels {
+  const { node, selectedKeys, sameType } = order;
+  const { labels } = node;
   const rules = [...own, ...requirementsFrom(given)];
   const allows = (concerns: (key: string) => boolean): boolean =>
-    meetsAll(
-      labels,
-      rules.filter(({ key }) => concerns(key)),
-    );
+    rules.every((rule) => !concerns(rule.key) || meetsAll(labels, [rule]));
   const isTypeAllowed = allows((key) => OF_TYPE.test(key));
   const isWanted = (key: string): boolean => {
     if (PLACE_KEYS.includes(key)) return !(key === CAPACITY_TYPE && labels[key] === 'reserved');
@@ -113,7 +111,7 @@ function pinnedLabels(
     if (sameType && isTypeAllowed) return key === INSTANCE_TYPE;
     return OF_DEVICES.test(key) || (OF_TYPE.test(key) && selectedKeys.includes(key));
   };
-  const kept = only(labels, (key) => isWanted(key) && allows((other) => other === key));
+  const kept = pickBy(labels, (_value, key) => isWanted(key) && allows((other) => other === key));
   return { ...firstChoices(own), ...kept };
 }
 
@@ -135,8 +133,4 @@ function atLeastAsLarge(labels: Labels, pinned: Labels): Requirement[] {
     operator: 'Gt',
     values: [String(Number(labels[key]) - 1)],
   }));
-}
-
-function only(labels: Labels, keeps: (key: string) => boolean): Labels {
-  return Object.fromEntries(Object.entries(labels).filter(([key]) => keeps(key)));
 }

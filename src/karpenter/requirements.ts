@@ -28,3 +28,13 @@ export function meetsAll(labels: Labels, requirements: readonly Requirement[]): 
 export function requirementsFrom(labels: Labels): Requirement[] {
   return Object.entries(labels).map(([key, value]) => ({ key, operator: 'In', values: [value] }));
 }
+
+/** A label selector, as a NetworkPolicy or a PodDisruptionBudget has one. */
+export const selectorSchema = z.object({
+  matchLabels: z.record(z.string(), z.string()).default({}),
+  matchExpressions: z.array(requirementSchema).default([]),
+});
+
+export function selects({ matchLabels, matchExpressions }: z.infer<typeof selectorSchema>, labels: Labels): boolean {
+  return meetsAll(labels, [...requirementsFrom(matchLabels), ...matchExpressions]);
+}

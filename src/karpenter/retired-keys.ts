@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { DO_NOT_DISRUPT, POOL_LABEL, PROVISIONER_LABEL } from './names.ts';
+import { requirementSchema } from './requirements.ts';
 
 // Labels, annotations and taints that workloads rely on, and that a later release stops honouring.
 
@@ -12,25 +13,25 @@ const ALPHA_LABELS = [PROVISIONER_LABEL, 'karpenter.k8s.aws/instance-pods'];
 
 export type RetiredKeyUse = 'do-not-evict' | 'needs-alpha-label' | 'avoids-alpha-label' | 'old-taint';
 
-const expressionsSchema = z.array(z.object({ key: z.string(), operator: z.string() })).default([]);
+const expressionsSchema = z.array(requirementSchema).default([]);
 const termsSchema = z.object({ nodeSelectorTerms: z.array(z.object({ matchExpressions: expressionsSchema })) });
+
+/** The parts of a pod's spec that decide which nodes it may run on. */
+export const placementSchema = z.object({
+  nodeSelector: z.record(z.string(), z.string()).default({}),
+  tolerations: z.array(z.object({ key: z.string().optional(), effect: z.string().optional() })).default([]),
+  affinity: z
+    .object({
+      nodeAffinity: z.object({ requiredDuringSchedulingIgnoredDuringExecution: termsSchema.optional() }).optional(),
+    })
+    .optional(),
+});
 
 /** The parts of a pod or a pod template that can name those keys. */
 export const podTemplateSchema = z.object({
   metadata: z.object({ annotations: z.record(z.string(), z.string()).nullish() }).prefault({}),
-  spec: z
-    .object({
-      nodeSelector: z.record(z.string(), z.string()).default({}),
-      tolerations: z.array(z.object({ key: z.string().optional(), effect: z.string().optional() })).default([]),
-      affinity: z
-        .object({
-          nodeAffinity: z.object({ requiredDuringSchedulingIgnoredDuringExecution: termsSchema.optional() }).optional(),
-        })
-        .optional(),
-    })
-    .prefault({}),
+  spec: placementSchema.prefault({}),
 });
-
 type PodTemplate = z.infer<typeof podTemplateSchema>;
 type Term = z.infer<typeof expressionsSchema>;
 
@@ -42,7 +43,7 @@ export function reliancesOf({ metadata, spec }: PodTemplate): RetiredKeyUse[] {
     'do-not-evict': annotations[DO_NOT_EVICT] === 'true' && annotations[DO_NOT_DISRUPT] !== 'true',
     'needs-alpha-label': needsAlphaLabel(spec.nodeSelector, terms),
     'avoids-alpha-label': terms.some(avoidsAlphaLabelAlone),
-    'old-taint': toleratesOldTaintAlone(spec.tolerations),
+    'old-taint': !tolerates(spec, DISRUPTED_TAINT) && spec.tolerations.some(({ key }) => key === OLD_DISRUPTION_TAINT),
   };
   return (Object.keys(found) as RetiredKeyUse[]).filter((reliance) => found[reliance]);
 }
@@ -60,9 +61,7 @@ function avoidsAlphaLabelAlone(term: Term): boolean {
   return avoids && !term.some(({ key }) => key === POOL_LABEL);
 }
 
-function toleratesOldTaintAlone(tolerations: PodTemplate['spec']['tolerations']): boolean {
-  const toleratesNew = tolerations.some(
-    ({ key, effect }) => (!key || key === DISRUPTED_TAINT) && (!effect || effect === 'NoSchedule'),
-  );
-  return !toleratesNew && tolerations.some(({ key }) => key === OLD_DISRUPTION_TAINT);
+/** Whether the pod may be scheduled in spite of a NoSchedule taint with this key. */
+export function tolerates({ tolerations }: PodTemplate['spec'], taint: string): boolean {
+  return tolerations.some(({ key, effect }) => (!key || key === taint) && (!effect || effect === 'NoSchedule'));
 }

@@ -9,6 +9,7 @@ export const versionMarksSchema = z.object({
 });
 
 type VersionMarks = z.infer<typeof versionMarksSchema>;
+type Versioned = { apiVersion?: string };
 
 const CONVERTED_GROUPS = new Set(CONVERTED_KINDS.map(({ group }) => group));
 
@@ -16,19 +17,14 @@ const CONVERTED_GROUPS = new Set(CONVERTED_KINDS.map(({ group }) => group));
  * The lists that name the other version, updated; empty when none does. Once that version is no longer served, such a
  * managedFields entry breaks every server-side apply, and the garbage collector cannot follow such an owner.
  */
-export function updatedVersionMarks(
-  { managedFields, ownerReferences }: VersionMarks,
-  version: string,
-): Partial<VersionMarks> {
+export function updatedVersionMarks(marks: VersionMarks, version: string): Partial<VersionMarks> {
+  const { managedFields, ownerReferences } = marks;
   const renamed = (apiVersion: string = ''): string => {
     const [group = '', named] = apiVersion.split('/');
     return CONVERTED_GROUPS.has(group) && (named === 'v1' || named === 'v1beta1') ? `${group}/${version}` : apiVersion;
   };
-  const isStale = ({ apiVersion = '' }: { apiVersion?: string }): boolean => renamed(apiVersion) !== apiVersion;
-  const update = <T extends { apiVersion?: string }>(entry: T): T => ({
-    ...entry,
-    apiVersion: renamed(entry.apiVersion),
-  });
+  const isStale = ({ apiVersion = '' }: Versioned): boolean => renamed(apiVersion) !== apiVersion;
+  const update = <T extends Versioned>(entry: T): T => ({ ...entry, apiVersion: renamed(entry.apiVersion) });
   return {
     ...(managedFields.some(isStale) && { managedFields: withTwinsMerged(managedFields.map(update)) }),
     ...(ownerReferences.some(isStale) && { ownerReferences: withoutTwinOwners(ownerReferences.map(update)) }),

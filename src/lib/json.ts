@@ -1,3 +1,5 @@
+import { createHash } from 'node:crypto';
+
 export type JsonObject = Record<string, unknown>;
 
 export function isObject(value: unknown): value is JsonObject {
@@ -12,11 +14,24 @@ export function valueAt(root: unknown, path: readonly (string | number)[]): unkn
   }, root);
 }
 
+export function mapValues<T, R>(map: Record<string, T>, change: (value: T, key: string) => R): Record<string, R> {
+  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, change(value, key)]));
+}
+
+export function pickBy<T>(map: Record<string, T>, keeps: (value: T, key: string) => boolean): Record<string, T> {
+  return Object.fromEntries(Object.entries(map).filter(([key, value]) => keeps(value, key)));
+}
+
 /** JSON with sorted keys, so that equal data gives equal text. */
 export function canonicalJson(value: unknown): string {
   return JSON.stringify(value, (_key, inner: unknown) =>
     isObject(inner) ? Object.fromEntries(Object.entries(inner).sort(([a], [b]) => (a < b ? -1 : 1))) : inner,
   );
+}
+
+/** The SHA-256 of that text, in hex. */
+export function hashOf(value: unknown): string {
+  return createHash('sha256').update(canonicalJson(value)).digest('hex');
 }
 
 export function sameJson(a: unknown, b: unknown): boolean {

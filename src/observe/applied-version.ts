@@ -57,11 +57,8 @@ function lastApplyOf({ raw, kind, metadata }: ConfigObject): {
         OWNER_TYPES.some(({ fieldManager }) => fieldManager && manager.startsWith(fieldManager)),
     );
   if (entry) {
-    const declares = (path: string[]): boolean =>
-      valueAt(
-        entry.fieldsV1,
-        path.map((key) => `f:${key}`),
-      ) !== undefined;
+    const asField = (key: string): string => `f:${key}`;
+    const declares = (path: string[]): boolean => valueAt(entry.fieldsV1, path.map(asField)) !== undefined;
     return { version: declares(V1_FIELDS[kind] ?? []) ? versionIn(entry.apiVersion) : 'v1beta1', declares };
   }
   const manifest = parsedJson(metadata.annotations['kubectl.kubernetes.io/last-applied-configuration'] ?? '');

@@ -4,29 +4,6 @@ import { conditionsSchema, isTrue, metadataSchema } from '../clients/kube/schema
 import { isAutoModeNode } from '../karpenter/auto-mode.ts';
 import { POOL_LABEL, PROVISIONER_LABEL } from '../karpenter/names.ts';
 
-export interface NodeFacts {
-  name: string;
-  uid: string;
-  createdAt: string;
-  deleting: boolean;
-  ready: boolean;
-  unschedulable: boolean;
-  zone: string | undefined;
-  region: string | undefined;
-  providerId: string | undefined;
-  kubeletVersion: string | undefined;
-  /** Its NodePool; a node of Karpenter's has this or `provisioner`. One of EKS Auto Mode has neither. */
-  pool: string | undefined;
-  provisioner: string | undefined;
-  /** The run that holds it. */
-  heldBy: string | undefined;
-  /** A run has cordoned it, to replace it. */
-  cordonedByRun: boolean;
-  isProbe: boolean;
-  /** Those under `karpenter.sh/do-not-`. */
-  protections: string[];
-}
-
 export const nodeSchema = z
   .object({
     metadata: metadataSchema,
@@ -38,7 +15,7 @@ export const nodeSchema = z
       })
       .prefault({}),
   })
-  .transform(({ metadata, spec, status }): NodeFacts => ({
+  .transform(({ metadata, spec, status }) => ({
     name: metadata.name,
     uid: metadata.uid,
     createdAt: metadata.creationTimestamp,
@@ -49,15 +26,20 @@ export const nodeSchema = z
     region: metadata.labels['topology.kubernetes.io/region'],
     providerId: spec.providerID,
     kubeletVersion: status.nodeInfo.kubeletVersion,
+    /** Its NodePool; a node of Karpenter's has this or `provisioner`. One of EKS Auto Mode has neither. */
     pool: isAutoModeNode(metadata.labels) ? undefined : metadata.labels[POOL_LABEL],
     provisioner: metadata.labels[PROVISIONER_LABEL],
+    /** The run that holds it. */
     heldBy: metadata.labels[HOLD_LABEL],
+    /** A run has cordoned it, to replace it. */
     cordonedByRun: CORDON_LABEL in metadata.labels,
     isProbe: PROBE_LABEL in metadata.labels,
+    /** Those under `karpenter.sh/do-not-`. */
     protections: Object.keys(metadata.annotations).filter(
       (key) => key.startsWith('karpenter.sh/do-not-') && metadata.annotations[key] === 'true',
     ),
   }));
+export type NodeFacts = z.infer<typeof nodeSchema>;
 
 export function isKarpenters(node: NodeFacts): boolean {
   return node.pool !== undefined || node.provisioner !== undefined;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { HOLD_LABEL, PROBE_LABEL } from '../api/resource.ts';
-import type { KubeClient, ListOptions } from '../clients/kube/client.ts';
+import type { KubeClient } from '../clients/kube/client.ts';
 import type { ResourceType } from '../clients/kube/resources.ts';
 import {
   conditionsSchema,
@@ -39,33 +39,9 @@ export const configObjectSchema = withRaw(
 
 export type ConfigObject = z.infer<typeof configObjectSchema>;
 
-/** A NodeClaim or Machine. There may be thousands, so only what is needed is kept. */
-export interface Claim {
-  name: string;
-  uid: string;
-  pool: string;
-  nodeName: string | undefined;
-  providerId: string | undefined;
-  imageId: string | undefined;
-  createdAt: string;
-  deletedAt: string | undefined;
-  /** Only a v1 claim has its own. */
-  expireAfter: string | undefined;
-  registered: boolean;
-  initialized: boolean;
-  /** Why Karpenter holds it to have drifted. */
-  drift: string | undefined;
-  /** Why its instance could not be launched. */
-  launchFailure: string | undefined;
-  /** `Launched` is False, as releases before 1.0 leave it after an error. From 1.0, such a claim is never tried again. */
-  launchedIsFalse: boolean;
-  clusterNameTagged: boolean;
-  hasFullClassRef: boolean;
-  /** It has a do-not-disrupt annotation that is not our hold. Karpenter copies it to the node as that registers. */
-  protectedByUser: boolean;
-  autoMode: boolean;
-}
+export const rawOf = (objects: ConfigObject[]): ConfigObject['raw'][] => objects.map(({ raw }) => raw);
 
+/** A NodeClaim or Machine. There may be thousands, so only what is needed is kept. */
 export const claimSchema = z
   .object({
     metadata: metadataSchema,
@@ -84,7 +60,7 @@ export const claimSchema = z
       })
       .prefault({}),
   })
-  .transform(({ metadata, spec, status }): Claim => {
+  .transform(({ metadata, spec, status }) => {
     const find = (type: string): Conditions[number] | undefined =>
       status.conditions.find((condition) => condition.type === type || condition.type === `Machine${type}`);
     const [drifted, launched] = [find('Drifted'), find('Launched')];
@@ -97,27 +73,29 @@ export const claimSchema = z
       imageId: status.imageID,
       createdAt: metadata.creationTimestamp,
       deletedAt: metadata.deletionTimestamp,
+      /** Only a v1 claim has its own. */
       expireAfter: spec.expireAfter,
       registered: isTrue(status.conditions, 'Registered', 'MachineRegistered'),
       initialized: isTrue(status.conditions, 'Initialized', 'MachineInitialized'),
-      drift: drifted?.status === 'True' ? reasonOf(drifted) : undefined,
+      /** Why Karpenter holds it to have drifted. */
+      drift: drifted?.status === 'True' ? (drifted.reason ?? drifted.type) : undefined,
+      /** Why its instance could not be launched. */
       launchFailure: launched && failureOf(launched),
+      /** `Launched` is False, as releases before 1.0 leave it after an error. From 1.0, such a claim is never tried again. */
       launchedIsFalse: launched?.status === 'False',
       clusterNameTagged: metadata.annotations[CLUSTER_NAME_TAGGED] === 'true',
       hasFullClassRef: Boolean(spec.nodeClassRef.group && spec.nodeClassRef.kind),
+      /** It has a do-not-disrupt annotation that is not our hold. Karpenter copies it to the node as that registers. */
       protectedByUser: metadata.annotations[DO_NOT_DISRUPT] === 'true' && !(HOLD_LABEL in metadata.labels),
       autoMode: isAutoModeClaim(spec),
     };
   });
+export type Claim = z.infer<typeof claimSchema>;
 
 /** Early releases say False for a failed launch; later ones stay Unknown, and add new reasons with most releases. */
 function failureOf({ status, reason, message }: Conditions[number]): string | undefined {
   if (status === 'True' || !reason || reason === 'AwaitingReconciliation') return undefined;
   return reason === 'LaunchFailed' ? message || reason : [reason, message].filter(Boolean).join(': ');
-}
-
-function reasonOf(condition: { type: string; reason?: string }): string {
-  return condition.reason ?? condition.type;
 }
 
 export async function listWithAutoMode(kube: KubeClient, type: ResourceType | undefined): Promise<ConfigObject[]> {
@@ -140,13 +118,13 @@ export async function readAutoModePools(kube: KubeClient): Promise<string[]> {
   return autoModeNamesIn(await listWithAutoMode(kube, typeAt(NODE_POOL, 'v1')));
 }
 
-/** Without those of EKS Auto Mode and, unless the options select them, the probe's. */
+/** Without those of EKS Auto Mode and, unless the selector names them, the probe's. */
 export async function listClaims(
   kube: KubeClient,
-  type: ResourceType | undefined,
-  options?: ListOptions,
+  type?: ResourceType,
+  labelSelector: string = NOT_A_PROBE,
 ): Promise<Claim[]> {
-  const claims = type ? await kube.list(type, claimSchema, { labelSelector: NOT_A_PROBE, ...options }) : [];
+  const claims = type ? await kube.list(type, claimSchema, { labelSelector }) : [];
   return claims.filter(({ autoMode }) => !autoMode);
 }
 
@@ -167,7 +145,5 @@ export async function readConfigObjects(kube: KubeClient, ...kinds: KarpenterKin
 /** NodeClaims and Machines. */
 export async function readClaims(kube: KubeClient, labelSelector?: string): Promise<Claim[]> {
   const types = await storedTypes(kube, [NODE_CLAIM, MACHINE]);
-  return (
-    await Promise.all(types.map((type) => listClaims(kube, type, labelSelector ? { labelSelector } : {})))
-  ).flat();
+  return (await Promise.all(types.map((type) => listClaims(kube, type, labelSelector)))).flat();
 }

@@ -79,11 +79,8 @@ function valuesAlong({ install, owners }: Cluster, route: string[], overrides: J
   let previous = { version: install.valuesVersion, values: install.values };
   return route.map((version) => {
     const request = { from: previous.version, to: version, values: previous.values };
-    const hop = {
-      version,
-      valuesBefore: previous.values,
-      ...valuesForHop({ ...request, overrides: version === route.at(-1) ? overrides : {} }),
-    };
+    const translated = valuesForHop({ ...request, overrides: version === route.at(-1) ? overrides : {} });
+    const hop = { version, valuesBefore: previous.values, ...translated };
     previous = hop;
     return hop;
   });

@@ -1,28 +1,21 @@
 // A Lease elects one leader in a namespace. This decides between the leaders of several namespaces.
-import { z } from 'zod';
 import { OPERATOR_ANNOTATION, UPGRADES } from '../api/resource.ts';
 import type { Clients } from '../clients/index.ts';
 import { LEASES } from '../clients/kube/resources.ts';
-import { metadataOnly, metadataSchema } from '../clients/kube/schemas.ts';
+import { leaseSchema, metadataOnly, type Metadata } from '../clients/kube/schemas.ts';
 import type { Pass } from '../engine/pass.ts';
 import { LEASE_NAME } from './leader-election.ts';
 
 // Twice a Lease's duration. A leader that cannot renew stops after ten seconds, so clocks may differ by twenty.
 const SILENCE_MS = 30_000;
 
-const leaseSchema = z.object({
-  metadata: metadataSchema,
-  spec: z.object({ holderIdentity: z.string().optional(), renewTime: z.string().default('') }).prefault({}),
-});
-
 /** The namespaces in which an operator leads now, the one that was installed first at the front. */
 async function leadingNamespaces({ kube, clock }: Clients): Promise<string[]> {
   const leases = await kube.list(LEASES, leaseSchema, { fieldSelector: `metadata.name=${LEASE_NAME}`, cached: true });
-  const ageOf = ({ metadata }: z.infer<typeof leaseSchema>): string =>
-    `${metadata.creationTimestamp} ${metadata.namespace}`;
+  const ageOf = ({ creationTimestamp, namespace }: Metadata): string => `${creationTimestamp} ${namespace}`;
   return leases
     .filter(({ spec }) => spec.holderIdentity && clock.now().getTime() - Date.parse(spec.renewTime) < SILENCE_MS)
-    .sort((a, b) => ageOf(a).localeCompare(ageOf(b)))
+    .sort((a, b) => ageOf(a.metadata).localeCompare(ageOf(b.metadata)))
     .flatMap(({ metadata }) => metadata.namespace ?? []);
 }
 

@@ -4,7 +4,6 @@ import type { Logger } from 'pino';
 import { messageOf, Problem } from '../api/problem.ts';
 import { RETRY_ANNOTATION, UPGRADES } from '../api/resource.ts';
 import type { Clients } from '../clients/index.ts';
-import { unlessStatus } from '../clients/kube/errors.ts';
 import { NAMESPACES } from '../clients/kube/resources.ts';
 import { metadataOnly, type Metadata } from '../clients/kube/schemas.ts';
 import { LeaderElection, type LeadershipEnd } from './leader-election.ts';
@@ -79,7 +78,7 @@ async function lead(options: OperatorOptions, lapsed: AbortSignal): Promise<void
 async function ensureNamespace({ kube, store }: Pick<Clients, 'kube' | 'store'>): Promise<void> {
   const name = store.namespace;
   if (await kube.get({ ...NAMESPACES, name }, metadataOnly)) return;
-  await unlessStatus([409], kube.create(NAMESPACES, { metadata: { name } }));
+  await kube.createIfAbsent(NAMESPACES, { metadata: { name } });
 }
 
 const RELIST_MS = 15_000;
@@ -123,7 +122,7 @@ async function watchUpgrades(
   };
   const relistForever = async (): Promise<void> => {
     for (await pause(RELIST_MS); !stop.aborted; await pause(RELIST_MS)) {
-      const listed = await kube.list(UPGRADES, metadataOnly, { metadataOnly: true }).catch(() => undefined);
+      const listed = await kube.listMetadata(UPGRADES).catch(() => undefined);
       if (!listed) continue;
       const signatures = new Map(listed.map((metadata) => [metadata.name, signatureOf(metadata)]));
       for (const name of new Set([...seen.keys(), ...signatures.keys()])) notice(name, signatures.get(name));

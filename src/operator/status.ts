@@ -70,16 +70,8 @@ function fieldsOf({ steps, findings, ...rest }: Progress): Partial<Status> {
   };
 }
 
-function stepStatusOf({
-  kind,
-  hop,
-  description,
-  reversible,
-  state,
-  message,
-  startedAt,
-  finishedAt,
-}: RunStep): StepStatus {
+function stepStatusOf(step: RunStep): StepStatus {
+  const { kind, hop, description, reversible, state, message, startedAt, finishedAt } = step;
   return { name: kind, hop, description, reversible, state, message: message && cut(message), startedAt, finishedAt };
 }
 
@@ -112,11 +104,8 @@ function verdictOfSteps(steps: RunStep[]): Omit<Verdict, 'type'> {
   const failed = steps.find(({ state }) => state === 'Failed');
   if (failed) return { status: 'False', reason: 'Failed', message: failed.message ?? count };
   if (steps.some(({ state }) => state === 'Undone')) return { status: 'False', reason: 'Undone', message: count };
-  return {
-    status: 'False',
-    reason: steps.every(({ state }) => state === 'Pending') ? 'Pending' : 'InProgress',
-    message: count,
-  };
+  const hasBegun = steps.some(({ state }) => state !== 'Pending');
+  return { status: 'False', reason: hasBegun ? 'InProgress' : 'Pending', message: count };
 }
 
 function cut(text: string): string {

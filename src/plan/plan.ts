@@ -1,7 +1,6 @@
 import type { Finding } from '../api/finding.ts';
 import type { RightsChange } from '../features/aws/checks/templates.ts';
 import { planAws } from '../features/aws/planning/index.ts';
-import type { AwsPlan } from '../features/aws/planning/hop.ts';
 import type { Check, PlanContext } from '../features/check.ts';
 import * as checks from '../features/checks.ts';
 import { isReplacementOfAll } from '../features/nodes/replace/replace-nodes.ts';
@@ -13,8 +12,7 @@ import type { StackChange } from '../karpenter/iam/stack-changes.ts';
 import { diffValues, type ValuesDiff } from '../karpenter/values/index.ts';
 import { judged } from './acceptance.ts';
 import type { HopInput } from './change-steps.ts';
-import { stepsOfHop } from './hop-steps.ts';
-import { stepsToUndoHop } from './undo-steps.ts';
+import { stepsOfHop, stepsToUndoHop } from './hop-steps.ts';
 
 /** A blocked run is named after its first finding, so causes come before their effects. Unlisted checks come last. */
 const FIRST_CHECKS: Check[] = [
@@ -115,7 +113,7 @@ export function makePlan(context: PlanContext, awsFiles: Record<string, string>,
     route,
     findings: judged([...findings, ...aws.findings], spec.acceptRisks),
     hops,
-    finishing: finishingSteps(context, aws),
+    finishing: finishingSteps(context, aws.finishing),
     stackChanges: aws.stackChanges,
     templateChanges: aws.templateChanges,
   };
@@ -135,15 +133,12 @@ function planHop(context: PlanContext, hop: HopInput, { rightsAdded, rightsRemov
   };
 }
 
-export function finishingSteps(
-  { route, spec, cluster }: PlanContext,
-  aws: Pick<AwsPlan, 'finishing'>,
-): RegisteredStep[] {
+export function finishingSteps({ route, spec, cluster }: PlanContext, ofAws: RegisteredStep[]): RegisteredStep[] {
   const holdsNodes = spec.nodes.holdDisruption || cluster.nodes.some(({ heldBy }) => heldBy);
   const hasStrayProbe = !spec.verify.provisioning && cluster.nodes.some(({ isProbe }) => isProbe);
   return [
     ...(hasStrayProbe ? [sweepProbe.plan(route.target, {})] : []),
-    ...aws.finishing,
+    ...ofAws,
     ...(holdsNodes ? [releaseNodes.plan(route.target, { drifted: 'pace' })] : []),
   ];
 }

@@ -1,12 +1,12 @@
 // Builds what the checks work from: a healthy getting-started cluster, which a test then damages.
 import { specSchema } from '../../src/api/spec.ts';
+import { ASSUMED_RELATED_OBJECTS } from '../../src/plan/assumed/outline.ts';
 import { CHECKS } from '../../src/plan/plan.ts';
 import { valuesForHop } from '../../src/karpenter/hop-values.ts';
 import { hasConversionWebhook, hasReached, resolveVersion } from '../../src/karpenter/releases.ts';
 import { deploymentSchema } from '../../src/observe/controller.ts';
 import { nodeSchema } from '../../src/observe/nodes.ts';
 import { claimSchema, configObjectSchema } from '../../src/observe/objects.ts';
-import { ASSUMED_RELATED_OBJECTS } from '../../src/plan/assumed/cluster.ts';
 import { routeOf } from '../../src/plan/route.ts';
 import { gettingStartedObjects } from '../sandbox/karpenter/defaults.ts';
 

@@ -1,6 +1,7 @@
 // Karpenter's objects in memory and a clock that is moved by hand, for verdicts that take minutes to reach.
 // It starts with a class and a pool named `default`, and a held node named `first`.
 import { specSchema } from '../../src/api/spec.ts';
+import { KubeClient } from '../../src/clients/kube/client.ts';
 import { deploymentSchema } from '../../src/observe/controller.ts';
 
 const HOLD = 'karpenter-upgrade.dev/held-by';
@@ -101,6 +102,8 @@ export function stubCluster({ from = '1.13.1', verify = {} } = {}) {
       .map((object) => schema.parse(structuredClone(object)));
   const context = {
     kube: {
+      listMetadata: KubeClient.prototype.listMetadata,
+      createIfAbsent: KubeClient.prototype.createIfAbsent,
       list,
       get: async ({ kind, name }, schema) => find(kind, name) && schema.parse(find(kind, name)),
       create: async ({ kind }, { metadata, ...rest }) =>

@@ -90,12 +90,8 @@ async function judge(kube: KubeClient, object: JsonObject, { overwrite }: Restor
   const live = await kube.get({ ...type, name }, configObjectSchema);
   if (!live) {
     await kube.create(type, object, { dryRun: true });
-    return {
-      label,
-      action: 'create',
-      why: `it is missing, and is created as ${type.apiVersion}`,
-      write: () => kube.create(type, object),
-    };
+    const why = `it is missing, and is created as ${type.apiVersion}`;
+    return { label, action: 'create', why, write: () => kube.create(type, object) };
   }
   if (live.metadata.deletionTimestamp) {
     return { label, action: 'refuse', why: 'it is being deleted; restore again once it is gone' };
@@ -103,16 +99,12 @@ async function judge(kube: KubeClient, object: JsonObject, { overwrite }: Restor
   const spec = await specWithDefaults(kube, object);
   const difference = changedKeys(live.spec, spec).join(', ');
   if (difference === '') return { label, action: 'keep', why: 'it is as in the backup' };
-  if (!overwrite) return { label, action: 'keep', why: `it differs in ${difference}; --overwrite puts that back` };
+  const why = `it differs in ${difference}`;
+  if (!overwrite) return { label, action: 'keep', why: `${why}; --overwrite puts that back` };
   const owner = ownerOf(live.raw);
   if (owner) return { label, action: 'refuse', why: `it belongs to ${formatOwner(owner)}; change ${difference} there` };
   const patch = { metadata: { uid: live.metadata.uid }, spec: mergePatchBetween(live.spec, spec) };
-  return {
-    label,
-    action: 'overwrite',
-    why: `it differs in ${difference}`,
-    write: () => kube.patch({ ...type, name }, patch),
-  };
+  return { label, action: 'overwrite', why, write: () => kube.patch({ ...type, name }, patch) };
 }
 
 /** Only the API server knows its defaults, and a dry run under a free name has it fill them in. */

@@ -1,12 +1,14 @@
 import { z } from 'zod';
 import { specSchema } from '../../api/spec.ts';
-import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
+import { isObject, mapValues, pickBy, valueAt, type JsonObject } from '../../lib/json.ts';
 
 export interface SpecFault {
   path: (string | number)[];
   cause: string;
   remedy: string;
 }
+
+type Explanation = Omit<SpecFault, 'path'>;
 
 /** Each field that the API server would reject, with what the reference says of that field. */
 export function faultsOf(spec: JsonObject): SpecFault[] {
@@ -20,7 +22,7 @@ export function faultsOf(spec: JsonObject): SpecFault[] {
   });
 }
 
-function explain(issue: z.core.$ZodIssue, path: SpecFault['path']): Omit<SpecFault, 'path'> {
+function explain(issue: z.core.$ZodIssue, path: SpecFault['path']): Explanation {
   const field = typeof path.at(-1) === 'number' ? path.slice(0, -1) : path;
   const meaning = valueAt(schemaAt(field), ['description']);
   const remedy = typeof meaning === 'string' ? meaning : 'Correct it';
@@ -34,11 +36,7 @@ function explain(issue: z.core.$ZodIssue, path: SpecFault['path']): Omit<SpecFau
   return explainType(issue, path, remedy);
 }
 
-function explainType(
-  issue: z.core.$ZodIssueInvalidType,
-  path: SpecFault['path'],
-  remedy: string,
-): Omit<SpecFault, 'path'> {
+function explainType(issue: z.core.$ZodIssueInvalidType, path: SpecFault['path'], remedy: string): Explanation {
   if (issue.input === undefined) return { cause: 'is missing', remedy };
   if (typeof issue.input === 'number' && /version|upTo/i.test(String(path.at(-1)))) {
     return { cause: 'is a number', remedy: 'Put it in quotes: without them, YAML reads 1.10 as 1.1' };
@@ -63,10 +61,10 @@ function schemaAt(path: SpecFault['path']): unknown {
 
 /** The API server drops a field that is null. In Helm values a null has a meaning, and stays. */
 export function withoutEmptyFields(fields: JsonObject): JsonObject {
-  const kept = Object.entries(fields).filter(([, value]) => value !== null);
+  const kept = pickBy(fields, (value) => value !== null);
   const tidy = (value: unknown): unknown => {
     if (Array.isArray(value)) return value.map(tidy);
     return isObject(value) ? withoutEmptyFields(value) : value;
   };
-  return Object.fromEntries(kept.map(([key, value]) => [key, key === 'values' ? value : tidy(value)]));
+  return mapValues(kept, (value, key) => (key === 'values' ? value : tidy(value)));
 }

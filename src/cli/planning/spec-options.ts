@@ -1,6 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { specSchema } from '../../api/spec.ts';
 import { mergeValues } from '../../karpenter/values/merge.ts';
+import { withKey } from '../../karpenter/values/tree.ts';
 import type { JsonObject } from '../../lib/json.ts';
 import type { ResourceFile } from './resource-file.ts';
 import { faultsOf } from './spec-faults.ts';
@@ -53,16 +54,11 @@ export function acceptRiskOption(): Option {
 }
 
 function checked<T>(field: string, value: T): T {
-  const [fault] = faultsOf({ targetVersion: '1.0', ...withField(field, value) });
+  const [fault] = faultsOf({ targetVersion: '1.0', ...withKey({}, field, value) });
   if (!fault) return value;
   const isVersion = ['targetVersion', 'approvedUpTo'].includes(field);
   const remedy = isVersion ? 'Give a minor such as 1.0, or a patch such as 1.0.14' : fault.remedy;
   throw new InvalidArgumentError(remedy.replace(/\.?$/, '.'));
-}
-
-function withField(field: string, value: unknown): JsonObject {
-  const [key = '', inner] = field.split('.');
-  return { [key]: inner === undefined ? value : { [inner]: value } };
 }
 
 /** The resource of `-f`, if there is one. */
@@ -80,7 +76,7 @@ export function withOptions(spec: JsonObject, command: Command): JsonObject {
     .flatMap((flags) => Object.entries(flags))
     .map(([flag, [field]]) => ({ field, name: new Option(flag).attributeName() }))
     .filter(({ name }) => command.getOptionValueSource(name) === 'cli')
-    .map(({ field, name }) => withField(field, command.getOptionValue(name)));
+    .map(({ field, name }) => withKey({}, field, command.getOptionValue(name)));
   const result = fields.reduce(mergeValues, { ...spec, ...(to !== undefined && { targetVersion: to }) });
   if (acceptRisk) result.acceptRisks = [...new Set([...specSchema.parse(result).acceptRisks, ...acceptRisk])];
   return result;

@@ -3,21 +3,12 @@ import type { Spec } from '../../api/spec.ts';
 import type { Clients } from '../../clients/index.ts';
 import { obstacleOf } from '../../engine/gate.ts';
 import { preflight } from '../../engine/preflight.ts';
-import {
-  awsRequestFailed,
-  awsSettingInvalid,
-  roleNotBound,
-  roleNotFound,
-  stackNotFound,
-} from '../../features/aws/checks/codes.ts';
-import { awsAccessDenied } from '../../features/findings.ts';
+import { meansAwsUnseen } from '../../features/aws/checks/access.ts';
 import { formatOwner } from '../../karpenter/ownership.ts';
 import { resolveVersion } from '../../karpenter/releases.ts';
 import type { Cluster } from '../../observe/cluster.ts';
 import { isKarpenters } from '../../observe/nodes.ts';
 import { reportOfOutline, reportWithoutPlan, type NodeForecast, type PlanReport } from './report.ts';
-
-const AWS_UNSEEN = [awsAccessDenied, awsRequestFailed, awsSettingInvalid, roleNotFound, roleNotBound, stackNotFound];
 
 const UNSEEN_OWNER =
   'If helmfile, a pipeline or another tool that leaves no mark owns this Helm release, set spec.karpenter.managedBy: External (--managed-by External).';
@@ -31,7 +22,7 @@ export async function planWithCluster(clients: Clients, spec: Spec): Promise<Pla
 
   const report = reportOfOutline(plan, spec, obstacleOf(found, spec) !== undefined);
   // A plan that AWS refused has no rights in it, which is not the same as no change.
-  const sawAws = !findings.some(({ code }) => AWS_UNSEEN.some((kind) => kind.code === code));
+  const sawAws = !findings.some(meansAwsUnseen);
   const hops = report.hops.map((hop, index) => {
     const { values, chartDigest, rightsAdded, rightsRemoved } = plan.hops[index] ?? {};
     const nodes = cluster.conversionFailures.length > 0 ? undefined : nodesAt(hop.version, findings, index === 0);

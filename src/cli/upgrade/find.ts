@@ -4,7 +4,7 @@ import { karpenterUpgradeSchema, KIND, UPGRADES, type KarpenterUpgrade } from '.
 import type { Clients } from '../../clients/index.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { LEASES } from '../../clients/kube/resources.ts';
-import { withRaw } from '../../clients/kube/schemas.ts';
+import { leaseSchema, withRaw } from '../../clients/kube/schemas.ts';
 import { isObject, type JsonObject } from '../../lib/json.ts';
 import { LEASE_NAME } from '../../operator/leader-election.ts';
 
@@ -55,10 +55,6 @@ function namesOf(all: LiveUpgrade[]): string {
 
 // Four times the Lease's own duration, since this machine's clock is not the operator's.
 const STALE_MS = 60_000;
-
-const leaseSchema = z.object({
-  spec: z.object({ holderIdentity: z.string().optional(), renewTime: z.string().default('') }).prefault({}),
-});
 
 /** Says why no operator seems to run. Undefined when one does, or when its Lease cannot be read. */
 export async function missingOperator({ kube, store: { namespace }, clock }: Clients): Promise<string | undefined> {

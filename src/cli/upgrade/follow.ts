@@ -44,21 +44,17 @@ function redrawing(sceneNow: () => StatusScene): Display {
 
 function appending(sceneNow: () => StatusScene): Display {
   let before: KarpenterUpgrade | undefined;
-  const show: Display['show'] = (upgrade) => {
+  const warn = warner();
+  const show: Display['show'] = (upgrade, notice) => {
     printLines(progressLines(before, upgrade, sceneNow()));
     before = upgrade;
+    warn(notice);
   };
-  const warn = warner();
-  return {
-    show(upgrade, notice) {
-      show(upgrade, notice);
-      warn(notice);
-    },
-    end(upgrade) {
-      show(upgrade, undefined);
-      printLines(closingLines(upgrade, sceneNow()));
-    },
+  const end: Display['end'] = (upgrade) => {
+    show(upgrade, undefined);
+    printLines(closingLines(upgrade, sceneNow()));
   };
+  return { show, end };
 }
 
 /** Tells of each notice once, when it arises. */

@@ -8,8 +8,7 @@ import {
   type DescribeChangeSetOutput,
 } from '@aws-sdk/client-cloudformation';
 import type { StackChange } from '../../karpenter/iam/stack-changes.ts';
-import { allPages, tagsOf, Service } from './caller.ts';
-import { unless } from './failure.ts';
+import { allPages, Service, tagsOf, unless } from './caller.ts';
 import { namedStack, type Stack } from './stacks.ts';
 
 export interface ChangeSetId {
@@ -31,9 +30,8 @@ const OVERTAKEN = /AlreadyExists|InvalidChangeSetStatus|ChangeSetNotFound|_IN_PR
 export class ChangeSets extends Service<CloudFormationClient> {
   async get(id: ChangeSetId): Promise<ChangeSet | undefined> {
     const reading = allPages(async (NextToken) => {
-      const page = await this.call('cloudformation:DescribeChangeSet', namedStack(id.StackName), (o) =>
-        this.client.send(new DescribeChangeSetCommand({ ...id, NextToken }), o),
-      );
+      const command = new DescribeChangeSetCommand({ ...id, NextToken });
+      const page = await this.send('cloudformation:DescribeChangeSet', namedStack(id.StackName), command);
       return [[page], page.NextToken];
     });
     const pages = (await unless(GONE, reading)) ?? [];
@@ -55,37 +53,22 @@ export class ChangeSets extends Service<CloudFormationClient> {
         .map((ParameterKey) => ({ ParameterKey, UsePreviousValue: true })),
       Tags: tagsOf(stack.tags).filter((tag) => !tag.Key.startsWith('aws:')),
     });
-    const object = namedStack(id.StackName);
-    await unless(
-      OVERTAKEN,
-      this.call('cloudformation:CreateChangeSet', object, (o) => this.client.send(command, o)),
-    );
+    await unless(OVERTAKEN, this.send('cloudformation:CreateChangeSet', namedStack(id.StackName), command));
   }
 
   async execute(id: ChangeSetId): Promise<void> {
     const command = new ExecuteChangeSetCommand({ ...id, ClientRequestToken: `${id.ChangeSetName}-run` });
-    const object = namedStack(id.StackName);
-    await unless(
-      OVERTAKEN,
-      this.call('cloudformation:ExecuteChangeSet', object, (o) => this.client.send(command, o)),
-    );
+    await unless(OVERTAKEN, this.send('cloudformation:ExecuteChangeSet', namedStack(id.StackName), command));
   }
 
   async delete(id: ChangeSetId): Promise<void> {
     const command = new DeleteChangeSetCommand(id);
-    const object = namedStack(id.StackName);
-    await unless(
-      GONE,
-      this.call('cloudformation:DeleteChangeSet', object, (o) => this.client.send(command, o)),
-    );
+    await unless(GONE, this.send('cloudformation:DeleteChangeSet', namedStack(id.StackName), command));
   }
 }
 
-function stateOf({
-  Status = 'CREATE_PENDING',
-  ExecutionStatus,
-  StatusReason = '',
-}: DescribeChangeSetOutput): ChangeSet['state'] {
+function stateOf(changeSet: DescribeChangeSetOutput): ChangeSet['state'] {
+  const { Status = 'CREATE_PENDING', ExecutionStatus, StatusReason = '' } = changeSet;
   if (Status === 'FAILED') return NO_CHANGES.test(StatusReason) ? 'Empty' : 'Invalid';
   if (Status.startsWith('DELETE')) return 'Spent';
   if (ExecutionStatus === 'AVAILABLE') return 'Available';

@@ -10,8 +10,7 @@ import {
   type IAMClient,
 } from '@aws-sdk/client-iam';
 import { documentOf, nameOf, statementsOf, type Statement } from '../../karpenter/iam/policy.ts';
-import { allPages, recordOf, tagsOf, Service } from './caller.ts';
-import { unless } from './failure.ts';
+import { allPages, recordOf, Service, tagsOf, unless } from './caller.ts';
 import { decoded } from './iam-roles.ts';
 
 export interface ManagedPolicy {
@@ -25,8 +24,7 @@ const DESCRIPTION = 'Made by karpenter-upgrade, which removes it once the role h
 
 export class IamPolicies extends Service<IAMClient> {
   async get(PolicyArn: string): Promise<ManagedPolicy | undefined> {
-    const command = new GetPolicyCommand({ PolicyArn });
-    const reply = this.call('iam:GetPolicy', named(PolicyArn), (o) => this.client.send(command, o));
+    const reply = this.send('iam:GetPolicy', named(PolicyArn), new GetPolicyCommand({ PolicyArn }));
     const policy = (await unless(/NoSuchEntity/, reply))?.Policy;
     if (!policy) return undefined;
     const version = this.call('iam:GetPolicyVersion', named(PolicyArn), async (o) => {
@@ -41,9 +39,8 @@ export class IamPolicies extends Service<IAMClient> {
   /** The ARNs of the account's own policies. */
   list(): Promise<string[]> {
     return allPages(async (Marker) => {
-      const page = await this.call('iam:ListPolicies', 'AWS account', (o) =>
-        this.client.send(new ListPoliciesCommand({ Scope: 'Local', MaxItems: 1000, Marker }), o),
-      );
+      const command = new ListPoliciesCommand({ Scope: 'Local', MaxItems: 1000, Marker });
+      const page = await this.send('iam:ListPolicies', 'AWS account', command);
       return [page.Policies?.flatMap((policy) => policy.Arn ?? []), page.Marker];
     });
   }
@@ -51,9 +48,8 @@ export class IamPolicies extends Service<IAMClient> {
   /** Who has the policy apart from one role, as `role/NAME`, `user/NAME` or `group/NAME`. */
   async holdersBesides(PolicyArn: string, roleName: string): Promise<string[]> {
     const holders = allPages(async (Marker) => {
-      const page = await this.call('iam:ListEntitiesForPolicy', named(PolicyArn), (o) =>
-        this.client.send(new ListEntitiesForPolicyCommand({ PolicyArn, Marker }), o),
-      );
+      const command = new ListEntitiesForPolicyCommand({ PolicyArn, Marker });
+      const page = await this.send('iam:ListEntitiesForPolicy', named(PolicyArn), command);
       const { PolicyRoles = [], PolicyUsers = [], PolicyGroups = [] } = page;
       const names = [
         ...PolicyRoles.map((role) => `role/${role.RoleName}`),
@@ -73,27 +69,24 @@ export class IamPolicies extends Service<IAMClient> {
       PolicyDocument: JSON.stringify(documentOf(statements)),
       Tags: tagsOf(tags),
     });
-    const reply = this.call('iam:CreatePolicy', named(name), (o) => this.client.send(command, o));
-    await unless(/EntityAlreadyExists/, reply);
+    await unless(/EntityAlreadyExists/, this.send('iam:CreatePolicy', named(name), command));
   }
 
   /** Returns false while IAM still counts the policy as attached. */
   async delete(PolicyArn: string): Promise<boolean> {
     await unless(/NoSuchEntity/, this.deleteOldVersions(PolicyArn));
-    const command = new DeletePolicyCommand({ PolicyArn });
-    const reply = this.call('iam:DeletePolicy', named(PolicyArn), (o) => this.client.send(command, o));
+    const reply = this.send('iam:DeletePolicy', named(PolicyArn), new DeletePolicyCommand({ PolicyArn }));
     const gone = unless(/NoSuchEntity/, reply).then(() => true);
     return (await unless(/DeleteConflict/, gone)) ?? false;
   }
 
   /** IAM refuses to delete a policy that somebody has given more versions. There are five at most, so one page. */
   private async deleteOldVersions(PolicyArn: string): Promise<void> {
-    const { Versions = [] } = await this.call('iam:ListPolicyVersions', named(PolicyArn), (o) =>
-      this.client.send(new ListPolicyVersionsCommand({ PolicyArn }), o),
-    );
+    const command = new ListPolicyVersionsCommand({ PolicyArn });
+    const { Versions = [] } = await this.send('iam:ListPolicyVersions', named(PolicyArn), command);
     for (const { VersionId } of Versions.filter((version) => !version.IsDefaultVersion)) {
       const command = new DeletePolicyVersionCommand({ PolicyArn, VersionId });
-      await this.call('iam:DeletePolicyVersion', named(PolicyArn), (o) => this.client.send(command, o));
+      await this.send('iam:DeletePolicyVersion', named(PolicyArn), command);
     }
   }
 }

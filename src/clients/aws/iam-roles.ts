@@ -11,8 +11,7 @@ import {
   type IAMClient,
 } from '@aws-sdk/client-iam';
 import { statementsOf, type Statement } from '../../karpenter/iam/policy.ts';
-import { allPages, Service } from './caller.ts';
-import { unless } from './failure.ts';
+import { allPages, Service, unless } from './caller.ts';
 
 export interface Role {
   arn: string;
@@ -35,8 +34,7 @@ export interface Refusal {
 
 export class IamRoles extends Service<IAMClient> {
   async get(RoleName: string): Promise<Role | undefined> {
-    const command = new GetRoleCommand({ RoleName });
-    const reply = this.call('iam:GetRole', `IAM role ${RoleName}`, (o) => this.client.send(command, o));
+    const reply = this.send('iam:GetRole', `IAM role ${RoleName}`, new GetRoleCommand({ RoleName }));
     const role = (await unless(/NoSuchEntity/, reply))?.Role;
     if (!role?.Arn) return undefined;
     const trustPolicy = decoded(role.AssumeRolePolicyDocument);
@@ -46,25 +44,22 @@ export class IamRoles extends Service<IAMClient> {
   /** The ARN of the role that an instance profile holds. */
   async ofProfile(InstanceProfileName: string): Promise<string | undefined> {
     const command = new GetInstanceProfileCommand({ InstanceProfileName });
-    const object = `Instance profile ${InstanceProfileName}`;
-    const reply = this.call('iam:GetInstanceProfile', object, (o) => this.client.send(command, o));
+    const reply = this.send('iam:GetInstanceProfile', `Instance profile ${InstanceProfileName}`, command);
     return (await unless(/NoSuchEntity/, reply))?.InstanceProfile?.Roles?.[0]?.Arn;
   }
 
   attachedArns(RoleName: string): Promise<string[]> {
     return allPages(async (Marker) => {
-      const page = await this.call('iam:ListAttachedRolePolicies', `IAM role ${RoleName}`, (o) =>
-        this.client.send(new ListAttachedRolePoliciesCommand({ RoleName, Marker }), o),
-      );
+      const command = new ListAttachedRolePoliciesCommand({ RoleName, Marker });
+      const page = await this.send('iam:ListAttachedRolePolicies', `IAM role ${RoleName}`, command);
       return [page.AttachedPolicies?.flatMap((policy) => policy.PolicyArn ?? []), page.Marker];
     });
   }
 
   inlineNames(RoleName: string): Promise<string[]> {
     return allPages(async (Marker) => {
-      const page = await this.call('iam:ListRolePolicies', `IAM role ${RoleName}`, (o) =>
-        this.client.send(new ListRolePoliciesCommand({ RoleName, Marker }), o),
-      );
+      const command = new ListRolePoliciesCommand({ RoleName, Marker });
+      const page = await this.send('iam:ListRolePolicies', `IAM role ${RoleName}`, command);
       return [page.PolicyNames, page.Marker];
     });
   }
@@ -79,18 +74,16 @@ export class IamRoles extends Service<IAMClient> {
 
   async attach(RoleName: string, PolicyArn: string): Promise<void> {
     const command = new AttachRolePolicyCommand({ RoleName, PolicyArn });
-    await this.call('iam:AttachRolePolicy', `IAM role ${RoleName}`, (o) => this.client.send(command, o));
+    await this.send('iam:AttachRolePolicy', `IAM role ${RoleName}`, command);
   }
 
   async detach(RoleName: string, PolicyArn: string): Promise<void> {
     const command = new DetachRolePolicyCommand({ RoleName, PolicyArn });
-    const reply = this.call('iam:DetachRolePolicy', `IAM role ${RoleName}`, (o) => this.client.send(command, o));
-    await unless(/NoSuchEntity/, reply);
+    await unless(/NoSuchEntity/, this.send('iam:DetachRolePolicy', `IAM role ${RoleName}`, command));
   }
 
   async attachmentQuota(): Promise<number | undefined> {
-    const command = new GetAccountSummaryCommand();
-    const reply = await this.call('iam:GetAccountSummary', 'AWS account', (o) => this.client.send(command, o));
+    const reply = await this.send('iam:GetAccountSummary', 'AWS account', new GetAccountSummaryCommand());
     return reply.SummaryMap?.AttachedPoliciesPerRoleQuota;
   }
 
@@ -103,9 +96,8 @@ export class IamRoles extends Service<IAMClient> {
     }));
     const input = { PolicySourceArn: principalArn, ActionNames: actions, ResourceArns: [resource], ContextEntries };
     const results = await allPages(async (Marker) => {
-      const page = await this.call('iam:SimulatePrincipalPolicy', principalArn, (o) =>
-        this.client.send(new SimulatePrincipalPolicyCommand({ ...input, Marker }), o),
-      );
+      const command = new SimulatePrincipalPolicyCommand({ ...input, Marker });
+      const page = await this.send('iam:SimulatePrincipalPolicy', principalArn, command);
       return [page.EvaluationResults, page.Marker];
     });
     // The simulator lacks a real request's context, so its word on SCPs is not final.

@@ -15,11 +15,7 @@ export class Identities extends Service<{ sts: STSClient; eks: EKSClient }> {
   }
 
   /** The ARN of the role that Pod Identity gives to a service account's pods. */
-  async podRole(account: {
-    clusterName: string;
-    namespace: string;
-    serviceAccount: string;
-  }): Promise<string | undefined> {
+  async podRole(account: Record<'clusterName' | 'namespace' | 'serviceAccount', string>): Promise<string | undefined> {
     const { clusterName, namespace, serviceAccount } = account;
     const object = `EKS cluster ${clusterName}`;
     const [summary] = await allPages(async (nextToken) => {

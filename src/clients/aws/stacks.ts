@@ -6,8 +6,7 @@ import {
   ListStackResourcesCommand,
   type CloudFormationClient,
 } from '@aws-sdk/client-cloudformation';
-import { allPages, recordOf, Service } from './caller.ts';
-import { unless } from './failure.ts';
+import { allPages, recordOf, Service, unless } from './caller.ts';
 
 export interface Stack {
   arn: string;
@@ -33,9 +32,7 @@ export function namedStack(name: string): string {
 export class Stacks extends Service<CloudFormationClient> {
   async get(StackName: string): Promise<Stack | undefined> {
     const command = new DescribeStacksCommand({ StackName });
-    const reply = this.call('cloudformation:DescribeStacks', namedStack(StackName), (o) =>
-      this.client.send(command, o),
-    );
+    const reply = this.send('cloudformation:DescribeStacks', namedStack(StackName), command);
     const [stack] = (await unless(/does not exist/, reply))?.Stacks ?? [];
     if (!stack?.StackStatus || stack.StackStatus === 'DELETE_COMPLETE') return undefined;
     const parameters = stack.Parameters?.map((one) => ({ Key: one.ParameterKey, Value: one.ParameterValue }));
@@ -53,23 +50,19 @@ export class Stacks extends Service<CloudFormationClient> {
   /** The name of the stack that made a resource. */
   async ownerOf(PhysicalResourceId: string): Promise<string | undefined> {
     const command = new DescribeStackResourcesCommand({ PhysicalResourceId });
-    const reply = this.call('cloudformation:DescribeStackResources', PhysicalResourceId, (o) =>
-      this.client.send(command, o),
-    );
+    const reply = this.send('cloudformation:DescribeStackResources', PhysicalResourceId, command);
     return (await unless(/does not exist/, reply))?.StackResources?.[0]?.StackName;
   }
 
   async template(StackName: string): Promise<string> {
     const command = new GetTemplateCommand({ StackName, TemplateStage: 'Original' });
-    const reply = this.call('cloudformation:GetTemplate', namedStack(StackName), (o) => this.client.send(command, o));
-    return (await reply).TemplateBody ?? '';
+    return (await this.send('cloudformation:GetTemplate', namedStack(StackName), command)).TemplateBody ?? '';
   }
 
   resources(StackName: string): Promise<StackResource[]> {
     return allPages(async (NextToken) => {
-      const page = await this.call('cloudformation:ListStackResources', namedStack(StackName), (o) =>
-        this.client.send(new ListStackResourcesCommand({ StackName, NextToken }), o),
-      );
+      const command = new ListStackResourcesCommand({ StackName, NextToken });
+      const page = await this.send('cloudformation:ListStackResources', namedStack(StackName), command);
       const resources = page.StackResourceSummaries?.map((one) => ({
         logicalId: one.LogicalResourceId ?? '',
         type: one.ResourceType ?? '',
@@ -81,11 +74,9 @@ export class Stacks extends Service<CloudFormationClient> {
 
   /** What failed first in the latest update. Later failures only follow from it. */
   async firstFailure(StackName: string): Promise<string | undefined> {
-    const { StackEvents: newestFirst = [] } = await this.call(
-      'cloudformation:DescribeStackEvents',
-      namedStack(StackName),
-      (o) => this.client.send(new DescribeStackEventsCommand({ StackName }), o),
-    );
+    const command = new DescribeStackEventsCommand({ StackName });
+    const reply = await this.send('cloudformation:DescribeStackEvents', namedStack(StackName), command);
+    const newestFirst = reply.StackEvents ?? [];
     const start = newestFirst.findIndex(
       (event) => event.LogicalResourceId === StackName && event.ResourceStatus === 'UPDATE_IN_PROGRESS',
     );

@@ -1,7 +1,6 @@
-import { createHash } from 'node:crypto';
 import { Problem } from '../../api/problem.ts';
 import { parseManifest, type ManifestObject } from '../../karpenter/manifest.ts';
-import { canonicalJson, isObject, type JsonObject } from '../../lib/json.ts';
+import { hashOf, isObject, type JsonObject } from '../../lib/json.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { KubeSettings } from '../kube/connection.ts';
 import { selectorOf } from '../kube/schemas.ts';
@@ -42,9 +41,7 @@ export class HelmClient {
 
   /** Needs no cluster. The result is cached and shared, so it must not be changed. */
   async render({ release, chart, values, kubernetes }: RenderRequest): Promise<ManifestObject[]> {
-    const key = createHash('sha256')
-      .update(canonicalJson([release.namespace, release.name, chart.digest, values, kubernetes]))
-      .digest('hex');
+    const key = hashOf([release.namespace, release.name, chart.digest, values, kubernetes]);
     const cached = this.renders.get(key);
     if (cached) return cached;
     const flags = [`--namespace=${release.namespace}`, `--kube-version=${kubernetes}`, '--no-hooks', '--values=-'];

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { RUN_LABEL, GROUP } from '../../api/resource.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { SECRETS, type ObjectRef } from '../kube/resources.ts';
-import { jsonObject, metadataOnly } from '../kube/schemas.ts';
+import { jsonObject } from '../kube/schemas.ts';
 
 export interface ReleaseRef {
   namespace: string;
@@ -54,8 +54,8 @@ export function labelsFor(mark: RevisionMark, revision: number): Record<string, 
 
 /** Newest first. Read from Helm's own Secrets, since `helm list` hides a pending release and costs a process. */
 export async function listRevisions(kube: KubeClient, release: ReleaseRef): Promise<Revision[]> {
-  const options = { labelSelector: `owner=helm,name=${release.name}`, metadataOnly: true };
-  const secrets = await kube.list({ ...SECRETS, namespace: release.namespace }, metadataOnly, options);
+  const labelSelector = `owner=helm,name=${release.name}`;
+  const secrets = await kube.listMetadata({ ...SECRETS, namespace: release.namespace }, { labelSelector });
   const revisions = secrets.map(({ labels }) => ({
     namespace: release.namespace,
     name: release.name,

@@ -7,6 +7,7 @@ import { Problem } from '../../api/problem.ts';
 import type { Connection } from './connection.ts';
 import { errorFromNetwork, errorFromResponse, isConversionFailure, KubeError, unlessStatus } from './errors.ts';
 import { formatRef, pathOf, rootOf, type Collection, type ObjectRef } from './resources.ts';
+import { metadataOnly, type Metadata } from './schemas.ts';
 
 export interface ListOptions {
   labelSelector?: string;
@@ -76,11 +77,11 @@ export class KubeClient {
 
   /** One page, and the token of the next. A type that is not served is empty. */
   async page<T>(collection: Collection, schema: z.ZodType<T>, options: ListOptions, token?: string): Promise<Page<T>> {
-    const { labelSelector, fieldSelector, metadataOnly, cached, pageSize = 500 } = options;
+    const { labelSelector, fieldSelector, cached, pageSize = 500 } = options;
     const scope = cached ? { resourceVersion: '0' } : { limit: String(pageSize) };
     const query = { labelSelector, fieldSelector, continue: token, ...scope };
     const request: Call = { method: 'GET', path: pathOf(collection), object: formatRef(collection), query };
-    if (metadataOnly) request.headers = { accept: METADATA_LIST };
+    if (options.metadataOnly) request.headers = { accept: METADATA_LIST };
     const body = await unlessStatus([404], this.call(request));
     const { items, metadata } = parse(pageSchema, body ?? { metadata: {} }, collection);
     return {
@@ -105,8 +106,17 @@ export class KubeClient {
     return items;
   }
 
+  listMetadata(collection: Collection, options?: ListOptions): Promise<Metadata[]> {
+    return this.list(collection, metadataOnly, { ...options, metadataOnly: true });
+  }
+
   create(collection: Collection | ObjectRef, body: unknown, options: { dryRun?: boolean } = {}): Promise<unknown> {
     return this.write('POST', collection, { body, query: { dryRun: options.dryRun ? 'All' : undefined } });
+  }
+
+  /** Succeeds when the object exists already. */
+  async createIfAbsent(collection: Collection, body: unknown): Promise<void> {
+    await unlessStatus([409], this.create(collection, body));
   }
 
   replace(ref: ObjectRef, body: unknown): Promise<unknown> {

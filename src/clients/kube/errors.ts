@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { messageOf, Problem, type ProblemDetails } from '../../api/problem.ts';
+import { parsedJson } from '../../karpenter/values/tree.ts';
 
 /** The API server answered with an error, or (status 0) did not answer. */
 export class KubeError extends Problem {
@@ -95,9 +96,5 @@ export function errorFromNetwork(server: string, error: unknown): KubeError {
 }
 
 function messageIn(body: string): string | undefined {
-  try {
-    return z.object({ message: z.string() }).parse(JSON.parse(body)).message;
-  } catch {
-    return undefined;
-  }
+  return z.object({ message: z.string() }).safeParse(parsedJson(body)).data?.message;
 }

@@ -24,6 +24,12 @@ export type Metadata = z.infer<typeof metadataSchema>;
 /** Reads any object as its metadata alone. */
 export const metadataOnly = z.object({ metadata: metadataSchema }).transform(({ metadata }) => metadata);
 
+/** Who holds a Lease, and when it was renewed. Kubernetes writes a time that is not set as null. */
+export const leaseSchema = z.object({
+  metadata: metadataSchema,
+  spec: z.object({ holderIdentity: z.string().optional(), renewTime: z.string().default('').catch('') }).prefault({}),
+});
+
 export const conditionsSchema = z
   .array(
     z.object({

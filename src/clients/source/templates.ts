@@ -72,15 +72,11 @@ export class TemplateServer {
 }
 
 function explain(object: string, error: unknown): Problem {
-  const cause = describe(error);
+  // A host with several addresses fails with one error for each, and no message of its own.
+  const cause = error instanceof AggregateError ? error.errors.map(messageOf).join('; ') : messageOf(error);
   if (isRefusal(error)) return unavailable(object, cause, 'Check the version and --template-url');
   if (/certificate/i.test(cause)) return unavailable(object, cause, "Give the server's CA with --ca-file");
   return unavailable(object, cause, 'Check the network path to the server and HTTPS_PROXY, or use --mirror', true);
-}
-
-function describe(error: unknown): string {
-  // A host with several addresses fails with one error for each, and no message of its own.
-  return error instanceof AggregateError ? error.errors.map(messageOf).join('; ') : messageOf(error);
 }
 
 function untrusted(url: string, version: string, digest: string): Problem {

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { counted } from '../../api/finding.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { NODES } from '../../clients/kube/resources.ts';
@@ -18,7 +17,6 @@ async function nodesWithoutMachine(kube: KubeClient): Promise<string[]> {
 export const awaitMachines = defineStep({
   kind: 'AwaitMachines',
   reversible: true,
-  args: z.object({}),
   describe: () => 'Wait until every node of a Provisioner has a Machine',
 
   async inspect(_args, { kube, install: { namespace, fullName } }) {

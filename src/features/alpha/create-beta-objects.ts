@@ -1,11 +1,10 @@
 import { z } from 'zod';
 import { counted } from '../../api/finding.ts';
-import { Refusal } from '../../api/problem.ts';
-import { unlessStatus } from '../../clients/kube/errors.ts';
+import { orRefusal, Refusal } from '../../api/problem.ts';
 import { missingSuccessors } from '../../karpenter/beta-successors.ts';
 import { NODE_CLASS, NODE_POOL, NODE_TEMPLATE, POOL_HASH, PROVISIONER } from '../../karpenter/names.ts';
 import { typeAt } from '../../observe/crds.ts';
-import { readConfigObjects, type ConfigObject } from '../../observe/objects.ts';
+import { rawOf, readConfigObjects, type ConfigObject } from '../../observe/objects.ts';
 import { formatObject, unreadyObjects } from '../../observe/readiness.ts';
 import { defineStep, DONE, toDo, type Inspection, type StepContext } from '../step.ts';
 import { refusalFinding } from './checks/convertible.ts';
@@ -13,12 +12,6 @@ import { refusalFinding } from './checks/convertible.ts';
 // The steps that take a cluster from Provisioners to NodePools.
 
 const texts = z.record(z.string(), z.string());
-
-function readAll({ kube }: StepContext): Promise<ConfigObject[]> {
-  return readConfigObjects(kube, PROVISIONER, NODE_TEMPLATE, NODE_POOL, NODE_CLASS);
-}
-
-const rawOf = (objects: ConfigObject[]): ConfigObject['raw'][] => objects.map(({ raw }) => raw);
 
 /** Only the pools that take over from a Provisioner must be ready, and with them their classes. */
 function inspectReadiness(live: ConfigObject[]): Inspection {
@@ -51,14 +44,10 @@ export const createBetaObjects = defineStep({
     'Create a NodePool for each Provisioner and an EC2NodeClass for each template, and wait until they are ready',
 
   async inspect(settings, context) {
-    const live = await readAll(context);
-    try {
-      const { objects } = missingSuccessors(rawOf(live), settings);
-      return objects.length > 0 ? toDo(() => create(context, objects)) : inspectReadiness(live);
-    } catch (error) {
-      if (error instanceof Refusal) return { state: 'Blocked', finding: refusalFinding(error, context.hop) };
-      throw error;
-    }
+    const live = await readConfigObjects(context.kube, PROVISIONER, NODE_TEMPLATE, NODE_POOL, NODE_CLASS);
+    const successors = orRefusal(() => missingSuccessors(rawOf(live), settings));
+    if (successors instanceof Refusal) return { state: 'Blocked', finding: refusalFinding(successors, context.hop) };
+    return successors.objects.length > 0 ? toDo(() => create(context, successors.objects)) : inspectReadiness(live);
   },
 });
 
@@ -66,6 +55,6 @@ async function create(context: StepContext, objects: ConfigObject['raw'][]): Pro
   // Classes go first: a Provisioner that has its pool is not converted again.
   for (const kind of [NODE_CLASS, NODE_POOL]) {
     for (const object of objects.filter((candidate) => candidate.kind === kind.kind))
-      await unlessStatus([409], context.kube.create(typeAt(kind, 'v1beta1'), object));
+      await context.kube.createIfAbsent(typeAt(kind, 'v1beta1'), object);
   }
 }

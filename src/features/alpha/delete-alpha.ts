@@ -1,16 +1,15 @@
-import { z } from 'zod';
 import { counted } from '../../api/finding.ts';
 import { CRDS, NODES } from '../../clients/kube/resources.ts';
-import { metadataOnly } from '../../clients/kube/schemas.ts';
+import type { Metadata } from '../../clients/kube/schemas.ts';
 import { ALPHA_KINDS, crdNameOf, NODE_POOL, NODE_TEMPLATE, PROVISIONER } from '../../karpenter/names.ts';
 import { formatOwner, ownerOfConfig, typeOfOwner } from '../../karpenter/ownership.ts';
-import { crdOf, readCrds, storedType, typeAt, type LiveCrd } from '../../observe/crds.ts';
+import { crdOf, readCrds, storedType, typeAt } from '../../observe/crds.ts';
 import { readClaims, readConfigObjects, type ConfigObject } from '../../observe/objects.ts';
 import { formatObject } from '../../observe/readiness.ts';
 import { nodeNamesOf } from '../findings.ts';
 import { awaitObjects } from '../handoff/pool-change.ts';
 import { pendingChangeOf } from '../handoff/publication.ts';
-import { defineStep, DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
+import { defineStep, DONE, toDoForEach, waiting, type Inspection, type StepContext } from '../step.ts';
 import { OF_A_PROVISIONER } from './await-machines.ts';
 import { ownerOfAlphaObject } from './fence-provisioners.ts';
 
@@ -18,7 +17,7 @@ import { ownerOfAlphaObject } from './fence-provisioners.ts';
 async function findObstacle({ kube }: StepContext, objects: ConfigObject[]): Promise<Inspection | undefined> {
   const [machines, nodes, pools] = await Promise.all([
     readClaims(kube, OF_A_PROVISIONER),
-    kube.list(NODES, metadataOnly, { labelSelector: OF_A_PROVISIONER, metadataOnly: true }),
+    kube.listMetadata(NODES, { labelSelector: OF_A_PROVISIONER }),
     readConfigObjects(kube, NODE_POOL),
   ]);
   const left = [...new Set([...nodeNamesOf(machines), ...nodes.map(({ name }) => name)])];
@@ -53,29 +52,25 @@ async function inspectAlphaObjects(context: StepContext): Promise<Inspection> {
   if (objects.length === 0) return DONE;
   const standing = objects.filter(({ metadata }) => !metadata.deletionTimestamp);
   const deletable = standing.filter((object) => !ownerOfAlphaObject(object, context));
-  if (deletable.length > 0) return toDo(() => deleteObjects(context, deletable));
+  const deletion = toDoForEach(deletable, ({ kind, metadata: { name, uid } }) => {
+    const type = kind === PROVISIONER.kind ? typeAt(PROVISIONER, 'v1alpha5') : typeAt(NODE_TEMPLATE, 'v1alpha1');
+    return context.kube.delete({ ...type, name }, { uid });
+  });
+  if (deletion) return deletion;
   if (standing.length > 0) return awaitOwners(standing, context);
   return waiting(`A finalizer holds ${counted('object', objects.map(formatObject))}`);
-}
-
-async function deleteObjects({ kube }: StepContext, objects: ConfigObject[]): Promise<void> {
-  for (const { kind, metadata } of objects) {
-    const type = kind === PROVISIONER.kind ? typeAt(PROVISIONER, 'v1alpha5') : typeAt(NODE_TEMPLATE, 'v1alpha1');
-    await kube.delete({ ...type, name: metadata.name }, { uid: metadata.uid });
-  }
 }
 
 export const deleteAlphaObjects = defineStep({
   kind: 'DeleteAlphaObjects',
   reversible: false,
-  args: z.object({}),
   describe: () => 'Delete the Provisioners and AWSNodeTemplates, once they have no node',
 
   inspect: (_args, context) => inspectAlphaObjects(context),
 });
 
 interface AlphaCrds {
-  deletable: LiveCrd[];
+  deletable: Metadata[];
   /** Each with the reason. */
   kept: string[];
 }
@@ -86,13 +81,13 @@ async function readAlphaCrds({ kube, spec }: StepContext): Promise<AlphaCrds> {
   for (const kind of ALPHA_KINDS) {
     const [crd, type] = [crdOf(crds, kind), storedType(crds, kind)];
     if (!crd || !type || crd.metadata.deletionTimestamp) continue;
-    const [object] = await kube.list(type, metadataOnly, { metadataOnly: true });
+    const [object] = await kube.listMetadata(type);
     const owner = ownerOfConfig(crd.raw, spec.karpenter.managedBy);
     if (object) found.kept.push(`${crd.metadata.name}, which holds ${object.name}`);
     // The CRD chart has dropped it by now, and only its marks remain.
     else if (owner && typeOfOwner(owner).heals)
       found.kept.push(`${crd.metadata.name}, which is for ${formatOwner(owner)} to delete`);
-    else found.deletable.push(crd);
+    else found.deletable.push(crd.metadata);
   }
   return found;
 }
@@ -100,18 +95,12 @@ async function readAlphaCrds({ kube, spec }: StepContext): Promise<AlphaCrds> {
 export const deleteAlphaCrds = defineStep({
   kind: 'DeleteAlphaCRDs',
   reversible: false,
-  args: z.object({}),
   describe: () => 'Delete the three alpha CRDs, if they are empty',
 
   async inspect(_args, context) {
     const { deletable, kept } = await readAlphaCrds(context);
-    if (deletable.length > 0)
-      return toDo(async () => {
-        for (const {
-          metadata: { name, uid },
-        } of deletable)
-          await context.kube.delete({ ...CRDS, name }, { uid });
-      });
-    return { state: 'Done', note: kept.length > 0 ? `Kept ${counted('CRD', kept)}` : undefined };
+    const deletion = toDoForEach(deletable, ({ name, uid }) => context.kube.delete({ ...CRDS, name }, { uid }));
+    const note = kept.length > 0 ? `Kept ${counted('CRD', kept)}` : undefined;
+    return deletion ?? { state: 'Done', note };
   },
 });

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { CONVERTED_MARK } from '../../karpenter/beta-successors.ts';
 import { fenced, fencePatch, isFenced } from '../../karpenter/fence.ts';
 import { includesKeepPolicy } from '../../karpenter/helm-marks.ts';
@@ -7,7 +6,7 @@ import { ownerOfConfig, type Owner } from '../../karpenter/ownership.ts';
 import { typeAt } from '../../observe/crds.ts';
 import { readConfigObjects, type ConfigObject } from '../../observe/objects.ts';
 import { awaitPoolChange } from '../handoff/pool-change.ts';
-import { defineStep, DONE, toDo, type StepContext } from '../step.ts';
+import { defineStep, DONE, toDoForEach, type StepContext } from '../step.ts';
 
 /**
  * An object from `extraObjects` keeps the marks of Karpenter's release, which has not rendered it since 0.28. Only the
@@ -20,39 +19,29 @@ export function ownerOfAlphaObject({ metadata, raw }: ConfigObject, { spec, inst
   return isLeftBehind ? undefined : ownerOfConfig(raw, spec.karpenter.managedBy);
 }
 
-async function readUnfenced({ kube }: StepContext): Promise<ConfigObject[]> {
-  return (await readConfigObjects(kube, PROVISIONER)).filter(({ raw }) => !isFenced(raw));
-}
-
 export const fenceProvisioners = defineStep({
   kind: 'FenceProvisioners',
   reversible: false,
-  args: z.object({}),
   describe: () => 'Set the cpu limit of each Provisioner to 0, so that only NodePools launch nodes',
 
   async inspect(_args, context) {
-    const open = await readUnfenced(context);
+    const open = (await readConfigObjects(context.kube, PROVISIONER)).filter(({ raw }) => !isFenced(raw));
     if (open.length === 0) return DONE;
-    const owners = open.flatMap((provisioner) => ownerOfAlphaObject(provisioner, context) ?? []);
-    if (owners.length < open.length) return toDo(() => fence(context, open));
+    const unowned = open.filter((provisioner) => !ownerOfAlphaObject(provisioner, context));
+    const fencing = toDoForEach(unowned, ({ metadata: { name }, raw }) =>
+      context.kube.patch({ ...typeAt(PROVISIONER, 'v1alpha5'), name }, fencePatch(raw)),
+    );
+    if (fencing) return fencing;
     const successors = (await readConfigObjects(context.kube, NODE_CLASS, NODE_POOL)).filter(
       ({ metadata }) => CONVERTED_MARK in metadata.annotations,
     );
     return awaitPoolChange(context, {
       name: 'fence',
       title: 'Let NodePools take over from the Provisioners',
-      owners,
+      owners: open.flatMap((provisioner) => ownerOfAlphaObject(provisioner, context) ?? []),
       objects: [...open.map(({ raw }) => fenced(raw)), ...successors.map(({ raw }) => raw)],
       reason:
         'A cpu limit of 0 stops the Provisioners from launching nodes. Do not remove them yet: that would delete all their nodes at once. The NodePools and classes exist already, and are there for you to take over.',
     });
   },
 });
-
-async function fence(context: StepContext, provisioners: ConfigObject[]): Promise<void> {
-  for (const provisioner of provisioners) {
-    if (ownerOfAlphaObject(provisioner, context)) continue;
-    const ref = { ...typeAt(PROVISIONER, 'v1alpha5'), name: provisioner.metadata.name };
-    await context.kube.patch(ref, fencePatch(provisioner.raw));
-  }
-}

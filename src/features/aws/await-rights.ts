@@ -13,7 +13,7 @@ import {
   type Right,
 } from '../../karpenter/iam/rights.ts';
 import { attempt } from '../../observe/aws/facts.ts';
-import { readHeldPolicies } from '../../observe/aws/policies.ts';
+import { readHeldPolicies } from '../../observe/aws/roles.ts';
 import { defineStep, DONE, type PendingChange } from '../step.ts';
 import { inspectPropagation, onRole, sessionFor, type OnRole } from './role.ts';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Problem } from '../../api/problem.ts';
-import { AwsFailure } from '../../clients/aws/failure.ts';
+import { AwsFailure } from '../../clients/aws/caller.ts';
 import type { AwsSession } from '../../clients/aws/index.ts';
 import { nameOf, placeSchema } from '../../karpenter/iam/policy.ts';
 import { sameJson } from '../../lib/json.ts';

@@ -17,7 +17,7 @@ import {
   ROLE,
 } from '../../karpenter/iam/template.ts';
 import { attempt } from '../../observe/aws/facts.ts';
-import { readHeldPolicies } from '../../observe/aws/policies.ts';
+import { readHeldPolicies } from '../../observe/aws/roles.ts';
 import {
   defineNote,
   defineStep,
@@ -78,18 +78,14 @@ export const updateStack = defineStep({
 
 /** A verdict, or the one write that comes next. */
 async function whatNext(args: Args, context: StepContext): Promise<Inspection> {
+  const now = context.clock.now().getTime();
   const token = createHash('sha256').update(`${context.runId} ${context.attempt} ${args.version}`).digest('hex');
   const id = { StackName: args.stack, ChangeSetName: `karpenter-upgrade-${token.slice(0, 16)}` };
-  const update = {
-    args,
-    id,
-    notes: context.notes,
-    now: context.clock.now().getTime(),
-    session: await sessionFor(args, context),
-  };
+  const session = await sessionFor(args, context);
+  const update = { args, id, session, notes: context.notes, now };
   // In this order, a change set that has run is never paired with the stack as it was before.
-  const changeSet = await update.session.changeSets.get(id);
-  const stack = await update.session.stacks.get(args.stack);
+  const changeSet = await session.changeSets.get(id);
+  const stack = await session.stacks.get(args.stack);
   if (!stack) return failed(update, 'StackNotFound', 'it no longer exists', 'Restore it and retry, or start a new run');
   if (stackState(stack.status) !== 'Ready' || changeSet?.state === 'Running') return notReady(update, stack);
   if (changeSet && changeSet.state !== 'Spent') return withChangeSet(update, stack, changeSet);
@@ -126,12 +122,8 @@ async function withChangeSet(update: Update, stack: Stack, { state, reason, chan
   const { args, session, id } = update;
   if (state === 'Preparing') return waiting(`CloudFormation is preparing change set ${id.ChangeSetName}`);
   if (state === 'Invalid') {
-    return failed(
-      update,
-      'ChangeSetFailed',
-      `its change set failed: ${reason}`,
-      'Fix the cause that CloudFormation names, then retry',
-    );
+    const remedy = 'Fix the cause that CloudFormation names, then retry';
+    return failed(update, 'ChangeSetFailed', `its change set failed: ${reason}`, remedy);
   }
   if (state === 'Empty') return noting(update, stack, 'Empty', () => session.changeSets.delete(id));
   const losses = unplannedLosses(changes, args.mayDestroy);
@@ -180,10 +172,8 @@ async function firstFailure({ args, session }: Update): Promise<string> {
 }
 
 function failed({ args }: Update, code: string, cause: string, remedy: string): Inspection {
-  return {
-    state: 'Failed',
-    problem: new Problem({ code, object: `CloudFormation stack ${args.stack}`, cause, remedy }),
-  };
+  const object = `CloudFormation stack ${args.stack}`;
+  return { state: 'Failed', problem: new Problem({ code, object, cause, remedy }) };
 }
 
 /** Replacing one of these cuts off its users. A rule or a queue's policy can be replaced unnoticed. */

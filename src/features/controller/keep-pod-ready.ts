@@ -1,5 +1,4 @@
 import { GROUP } from '../../api/resource.ts';
-import { DEPLOYMENTS, type ObjectRef } from '../../clients/kube/resources.ts';
 import type { ManifestObject } from '../../karpenter/manifest.ts';
 import {
   controllerShapeIn,
@@ -7,10 +6,11 @@ import {
   mayStopEveryPod,
   strategySchema,
 } from '../../karpenter/rendered-controller.ts';
-import { deploymentSchema, type Deployment } from '../../observe/controller.ts';
+import type { Deployment } from '../../observe/controller.ts';
 import { isAccepted } from '../acceptance.ts';
 import { toDo, type Inspection, type StepContext } from '../step.ts';
 import { controllerDowntime } from './checks/downtime.ts';
+import { deploymentRef, readDeployment } from './release.ts';
 
 // With one replica, the chart's strategy stops the old pod at once. Helm would undo a patch of the strategy in the
 // very write that starts the rollout, and the user's values are not ours to change. So the Deployment is paused while
@@ -20,12 +20,9 @@ import { controllerDowntime } from './checks/downtime.ts';
 const STRATEGY_ANNOTATION = `${GROUP}/chart-strategy`;
 const PAUSED = 'paused';
 
-function refOf({ install }: StepContext): ObjectRef {
-  return { ...DEPLOYMENTS, namespace: install.namespace, name: install.fullName };
-}
-
 async function patchRollout(context: StepContext, annotation: string | null, spec: object): Promise<void> {
-  await context.kube.patch(refOf(context), { metadata: { annotations: { [STRATEGY_ANNOTATION]: annotation } }, spec });
+  const metadata = { annotations: { [STRATEGY_ANNOTATION]: annotation } };
+  await context.kube.patch(deploymentRef(context), { metadata, spec });
 }
 
 export function isDowntimeAccepted({ spec, hop }: StepContext): boolean {
@@ -41,14 +38,14 @@ export async function pauseIfAllPodsWouldStop(context: StepContext, manifest: Ma
   const controller = controllerShapeIn(manifest);
   if (!controller || !mayStopEveryPod(controller) || isDowntimeAccepted(context)) return;
   if (controller.strategy.type === 'Recreate' || !electsLeader(controller.env)) return;
-  const deployment = await context.kube.get(refOf(context), deploymentSchema);
+  const deployment = await readDeployment(context);
   // A controller that is down has no pod to keep, and a broken one would only stand in the new one's way.
   if (deployment?.status.availableReplicas) await patchRollout(context, PAUSED, { paused: true });
 }
 
 /** Undefined unless the run has paused the Deployment. */
 export async function inspectPause(context: StepContext): Promise<Inspection | undefined> {
-  const deployment = await context.kube.get(refOf(context), deploymentSchema);
+  const deployment = await readDeployment(context);
   if (deployment?.metadata.annotations[STRATEGY_ANNOTATION] !== PAUSED) return undefined;
   return toDo(() => resume(context, deployment));
 }

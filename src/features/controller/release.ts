@@ -11,9 +11,10 @@ import {
   type Revision,
   type RevisionMark,
 } from '../../clients/helm/releases.ts';
+import { DEPLOYMENTS, type ObjectRef } from '../../clients/kube/resources.ts';
 import { parseManifest } from '../../karpenter/manifest.ts';
 import { controllerShapeIn } from '../../karpenter/rendered-controller.ts';
-import { findController, type Deployment } from '../../observe/controller.ts';
+import { deploymentSchema, findController, type Deployment } from '../../observe/controller.ts';
 import { observeInstall, type Install } from '../../observe/install.ts';
 import type { StepContext } from '../step.ts';
 
@@ -30,6 +31,15 @@ export function readInstall(context: Context): Promise<Install> {
 
 export function readController(context: Context): Promise<Deployment> {
   return findController(context.kube, hintsOf(context));
+}
+
+export function deploymentRef({ install }: Context): ObjectRef {
+  return { ...DEPLOYMENTS, namespace: install.namespace, name: install.fullName };
+}
+
+/** The Deployment that the run began on, by its name. */
+export function readDeployment(context: Context): Promise<Deployment | undefined> {
+  return context.kube.get(deploymentRef(context), deploymentSchema);
 }
 
 export function controllerRelease({ install }: StepContext): ReleaseRef {

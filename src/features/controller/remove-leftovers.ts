@@ -1,28 +1,22 @@
 import { z } from 'zod';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import type { ObjectRef } from '../../clients/kube/resources.ts';
-import { metadataSchema } from '../../clients/kube/schemas.ts';
+import { leaseSchema } from '../../clients/kube/schemas.ts';
 import { leftoverSchema, type Leftover } from '../../karpenter/leftovers.ts';
-import { defineStep, DONE, toDo } from '../step.ts';
+import { defineStep, DONE, toDoForEach } from '../step.ts';
 
-const liveSchema = z.object({
-  metadata: metadataSchema,
-  spec: z.object({ holderIdentity: z.string().optional() }).prefault({}),
-});
+type Found = ObjectRef & { uid: string };
 
 /** Other projects built on Knative use these names too, and may share the namespace. */
 function isSharedName({ name }: Leftover): boolean {
   return name === 'config-logging' || name.startsWith('webhook.');
 }
 
-async function findLeftovers(
-  kube: KubeClient,
-  leftovers: Leftover[],
-  fullName: string,
-): Promise<(ObjectRef & { uid: string })[]> {
-  const find = async (leftover: Leftover): Promise<(ObjectRef & { uid: string })[]> => {
+async function findLeftovers(kube: KubeClient, leftovers: Leftover[], fullName: string): Promise<Found[]> {
+  const find = async (leftover: Leftover): Promise<Found[]> => {
     const ref = { ...leftover, plural: `${leftover.kind.toLowerCase()}s` };
-    const live = await kube.get(ref, liveSchema);
+    // Some are Leases. The others read as one that nobody holds.
+    const live = await kube.get(ref, leaseSchema);
     if (!live || live.metadata.deletionTimestamp) return [];
     const isKarpenters = [live.metadata.labels['helm.sh/chart'], live.spec.holderIdentity].some(
       (mark) => mark?.startsWith('karpenter-') || mark?.startsWith(`${fullName}-`) || mark === '',
@@ -40,9 +34,6 @@ export const removeLeftovers = defineStep({
 
   async inspect({ objects }, { kube, install }) {
     const found = await findLeftovers(kube, objects, install.fullName);
-    if (found.length === 0) return DONE;
-    return toDo(async () => {
-      for (const { uid, ...ref } of found) await kube.delete(ref, { uid });
-    });
+    return toDoForEach(found, ({ uid, ...ref }) => kube.delete(ref, { uid })) ?? DONE;
   },
 });

@@ -4,7 +4,6 @@ import { filesOfStoredChart, withChartFolder } from '../../clients/helm/chart-fo
 import { formatRelease } from '../../clients/helm/client.ts';
 import { versionOfContent, type ReleaseContent } from '../../clients/helm/releases.ts';
 import { unlessStatus } from '../../clients/kube/errors.ts';
-import { DEPLOYMENTS } from '../../clients/kube/resources.ts';
 import { KEEP_POLICY } from '../../karpenter/helm-marks.ts';
 import { valuesForHop } from '../../karpenter/hop-values.ts';
 import { versionOfImage } from '../../karpenter/image.ts';
@@ -13,20 +12,22 @@ import { parseManifest, type ManifestObject } from '../../karpenter/manifest.ts'
 import { CONTROLLER_CHART } from '../../karpenter/names.ts';
 import { hasConversionWebhook } from '../../karpenter/releases.ts';
 import { sameJson, type JsonObject } from '../../lib/json.ts';
-import { declaredImageOf, deploymentSchema } from '../../observe/controller.ts';
+import { declaredImageOf } from '../../observe/controller.ts';
 import { objectsWouldBeDeleted } from '../findings.ts';
 import { defineStep, DONE, toDo, type Inspection, type StepContext } from '../step.ts';
 import { inspectRestriction } from '../crds/admission-webhooks.ts';
 import { inspectPause, pauseIfAllPodsWouldStop } from './keep-pod-ready.ts';
-import { controllerRelease, markFor, readHistory, requirePlannedChart } from './release.ts';
+import { controllerRelease, markFor, readDeployment, readHistory, requirePlannedChart } from './release.ts';
 import { requireNoOtherRelease } from './verify-rollout.ts';
 
-interface Target {
-  version: string;
-  digest: string;
-  isTarget: boolean;
-  addsWebhooks?: boolean | undefined;
-}
+const targetSchema = z.object({
+  version: z.string(),
+  digest: z.string(),
+  isTarget: z.boolean(),
+  /** The chart brings admission webhooks that the API server has never had to reach. */
+  addsWebhooks: z.boolean().optional(),
+});
+type Target = z.infer<typeof targetSchema>;
 
 function valuesFrom(original: ReleaseContent, { version, isTarget }: Target, { spec }: StepContext): JsonObject {
   const overrides = isTarget ? spec.karpenter.values : {};
@@ -39,13 +40,7 @@ export const upgradeController = defineStep({
   skew: 'starts',
   reversible: true,
   abandonsOnFailure: true,
-  args: z.object({
-    version: z.string(),
-    digest: z.string(),
-    isTarget: z.boolean(),
-    /** The chart brings admission webhooks that the API server has never had to reach. */
-    addsWebhooks: z.boolean().optional(),
-  }),
+  args: targetSchema,
   describe: ({ version }) => `Deploy the ${version} controller, with the release's own values translated`,
 
   async inspect(args, context) {
@@ -66,8 +61,7 @@ async function isDeployed(args: Target, context: StepContext): Promise<boolean> 
   const live = await history.readLive();
   if (versionOfContent(live) !== args.version) return false;
 
-  const { namespace, fullName: name } = context.install;
-  const deployment = await context.kube.get({ ...DEPLOYMENTS, namespace, name }, deploymentSchema);
+  const deployment = await readDeployment(context);
   if (!deployment || versionOfImage(declaredImageOf(deployment), live.chart.values) !== args.version) return false;
   return sameJson(live.config, valuesFrom(await history.readUsersLatest(), args, context));
 }
@@ -98,12 +92,8 @@ async function applyNow(inspecting: Promise<Inspection | undefined>): Promise<un
 
 async function guardDroppedObjects(context: StepContext, live: ReleaseContent, after: ManifestObject[]): Promise<void> {
   const { kube, install } = context;
-  const { toKeep, vital } = droppedObjects({
-    ...install,
-    before: parseManifest(live.manifest),
-    valuesBefore: live.config,
-    after,
-  });
+  const before = parseManifest(live.manifest);
+  const { toKeep, vital } = droppedObjects({ ...install, before, valuesBefore: live.config, after });
   if (vital.length > 0) {
     throw new Problem({
       code: objectsWouldBeDeleted.code,
@@ -113,12 +103,8 @@ async function guardDroppedObjects(context: StepContext, live: ReleaseContent, a
     });
   }
   for (const { apiVersion, kind, metadata } of toKeep) {
-    const ref = await kube.locate({
-      apiVersion,
-      kind,
-      name: metadata.name,
-      namespace: metadata.namespace ?? install.namespace,
-    });
+    const namespace = metadata.namespace ?? install.namespace;
+    const ref = await kube.locate({ apiVersion, kind, name: metadata.name, namespace });
     if (ref) await unlessStatus([404], kube.patch(ref, { metadata: { annotations: KEEP_POLICY } }));
   }
 }
@@ -154,9 +140,7 @@ async function inspectRestoration(planned: number | undefined, context: StepCont
   }
   await requireNoOtherRelease(context);
   const { chart, config: values } = original.content;
-  return toDo(async () => {
-    await withChartFolder(filesOfStoredChart(chart), (chartPath) =>
-      context.helm.deploy({ release: controllerRelease(context), chartPath, values, mark }),
-    );
-  });
+  const release = controllerRelease(context);
+  const deployFrom = (chartPath: string): Promise<void> => context.helm.deploy({ release, chartPath, values, mark });
+  return toDo(() => withChartFolder(filesOfStoredChart(chart), deployFrom));
 }

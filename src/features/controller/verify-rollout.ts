@@ -1,13 +1,13 @@
 import { z } from 'zod';
 import { Problem } from '../../api/problem.ts';
-import { DEPLOYMENTS, formatRef, LEASES } from '../../clients/kube/resources.ts';
+import { formatRef, LEASES } from '../../clients/kube/resources.ts';
+import { leaseSchema } from '../../clients/kube/schemas.ts';
 import { versionOfImage } from '../../karpenter/image.ts';
 import { LEADER_LEASE } from '../../karpenter/names.ts';
 import { electsLeader } from '../../karpenter/rendered-controller.ts';
 import { millisecondsOf } from '../../lib/units.ts';
 import {
   declaredImageOf,
-  deploymentSchema,
   envOf,
   formatDeployment,
   listControllerPods,
@@ -19,15 +19,11 @@ import { declaredVersionOf, readBaseline, type Baseline } from '../verify/baseli
 import { controllerDowntime } from './checks/downtime.ts';
 import { SETTLING_MS } from './checks/health.ts';
 import { isDowntimeAccepted, isKeepingPod, stopKeepingPod } from './keep-pod-ready.ts';
-import { readInstall } from './release.ts';
+import { deploymentRef, readDeployment, readInstall } from './release.ts';
 import { inspectStartFailure } from './start-failure.ts';
 
 /** Someone else changed the controller. Rolling back would fight them, so the run holds. */
 export const RIVAL_WRITER = 'ControllerReverted';
-
-const leaseSchema = z.object({
-  spec: z.object({ holderIdentity: z.string().nullish(), renewTime: z.string().nullish() }).prefault({}),
-});
 
 export const verifyRollout = defineStep({
   kind: 'VerifyRollout',
@@ -50,23 +46,21 @@ export const verifyRollout = defineStep({
     return failure ?? waiting(`${formatDeployment(deployment)}: ${lag}${troubleOf(context, deployment, current)}`);
   },
 
-  async abandon({ kube, install }) {
-    const ref = { ...DEPLOYMENTS, namespace: install.namespace, name: install.fullName };
-    const deployment = await kube.get(ref, deploymentSchema);
+  async abandon(context) {
+    const deployment = await readDeployment(context);
     if (!deployment || !isKeepingPod(deployment)) return undefined;
-    const message = `${formatRef(ref)} is left with a lower maxUnavailable than its chart sets, which keeps its old pod running. The next Helm upgrade or rollback undoes that.`;
+    const message = `${formatDeployment(deployment)} is left with a lower maxUnavailable than its chart sets, which keeps its old pod running. The next Helm upgrade or rollback undoes that.`;
     return { reason: 'RolloutLeftUnfinished', message };
   },
 });
 
 /** The Deployment, which must still declare the version that the run put there. */
-export async function readDeploymentAt(version: string, { kube, install, notes }: StepContext): Promise<Deployment> {
-  const ref = { ...DEPLOYMENTS, namespace: install.namespace, name: install.fullName };
-  const deployment = await kube.get(ref, deploymentSchema);
-  if (deployment && declaredVersionOf(deployment, notes) === version) return deployment;
+export async function readDeploymentAt(version: string, context: StepContext): Promise<Deployment> {
+  const deployment = await readDeployment(context);
+  if (deployment && declaredVersionOf(deployment, context.notes) === version) return deployment;
   throw new Problem({
     code: RIVAL_WRITER,
-    object: formatRef(ref),
+    object: formatRef(deploymentRef(context)),
     cause: deployment
       ? `Its image is ${declaredImageOf(deployment)}, not ${version}: something else changed it, or a value pins it`
       : 'It was deleted during the run',
@@ -138,11 +132,8 @@ async function inspectLease(
   const { spec } = deployment.spec.template;
   const env = envOf(spec);
   if (!electsLeader(env)) return DONE;
-  const ref = {
-    ...LEASES,
-    namespace: env.LEADER_ELECTION_NAMESPACE ?? install.namespace,
-    name: env.LEADER_ELECTION_NAME ?? LEADER_LEASE,
-  };
+  const { LEADER_ELECTION_NAMESPACE: namespace = install.namespace, LEADER_ELECTION_NAME: name = LEADER_LEASE } = env;
+  const ref = { ...LEASES, namespace, name };
   const { holderIdentity: holder, renewTime } = (await kube.get(ref, leaseSchema))?.spec ?? {};
   // The holder is a host name. On the host's network that is the node's, which old and new pods share.
   const leads = (pod: ControllerPod): boolean =>

@@ -6,7 +6,7 @@ import type { ObjectRef } from '../../clients/kube/resources.ts';
 import { metadataSchema, stringMap } from '../../clients/kube/schemas.ts';
 import { NODE_CLASS, NODE_POOL } from '../../karpenter/names.ts';
 import { typeAt } from '../../observe/crds.ts';
-import { defineStep, toDo, waiting, type Inspection } from '../step.ts';
+import { defineStep, toDoForEach, waiting, type Inspection } from '../step.ts';
 
 // Before 1.0, turning the conversion webhook on also adds admission webhooks with failurePolicy: Fail. While the API
 // server cannot reach them, no NodeClaim can be written. So they apply only to the run's own trial until that is proved.
@@ -47,10 +47,7 @@ export async function inspectRestriction(kube: KubeClient, restricted: boolean):
     return [[ref, { metadata: { resourceVersion: live.metadata.resourceVersion }, webhooks }]];
   };
   const patches = (await Promise.all(CONFIGURATIONS.map(patchOf))).flat();
-  if (patches.length === 0) return undefined;
-  return toDo(async () => {
-    for (const [ref, patch] of patches) await kube.patch(ref, patch);
-  });
+  return toDoForEach(patches, ([ref, patch]) => kube.patch(ref, patch));
 }
 
 /** A dry run, which passes through admission and conversion and stores nothing. */
@@ -87,7 +84,6 @@ async function tryWebhook(kube: KubeClient): Promise<{ failure?: string; unprove
 export const proveWebhook = defineStep({
   kind: 'ProveWebhook',
   reversible: true,
-  args: z.object({}),
   describe: () => "Check that the API server reaches Karpenter's webhook, before any CRD depends on it",
 
   async inspect(_args, { kube }) {

@@ -1,15 +1,21 @@
-import { createHash } from 'node:crypto';
 import { Problem } from '../../api/problem.ts';
 import { filesOfLiteralChart, withChartFolder } from '../../clients/helm/chart-folder.ts';
 import { listRevisions, type ReleaseRef } from '../../clients/helm/releases.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { CRDS } from '../../clients/kube/resources.ts';
-import { isTrue, metadataOnly } from '../../clients/kube/schemas.ts';
-import { conversionServiceOf, fingerprintOf, type CrdDefinition, type CrdSpec } from '../../karpenter/crds.ts';
-import { KEEP_POLICY, ownershipMarks } from '../../karpenter/helm-marks.ts';
+import { isTrue } from '../../clients/kube/schemas.ts';
+import {
+  conversionServiceOf,
+  crdObject,
+  fingerprintOf,
+  type CrdDefinition,
+  type CrdSpec,
+} from '../../karpenter/crds.ts';
+import { includesKeepPolicy, KEEP_POLICY, ownershipMarks } from '../../karpenter/helm-marks.ts';
+import { webhookValuesOf } from '../../karpenter/hop-values.ts';
 import { CRD_CHART } from '../../karpenter/names.ts';
 import { chartVersionOf } from '../../karpenter/releases.ts';
-import { canonicalJson, isObject, sameJson, type JsonObject } from '../../lib/json.ts';
+import { hashOf, isObject, sameJson } from '../../lib/json.ts';
 import { readCrd, releaseOfCrd, type LiveCrd } from '../../observe/crds.ts';
 import { DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
 
@@ -47,8 +53,7 @@ function matches({ wanted, live }: Pair): boolean {
 
 /** Names the content, so that any run can tell whether the release already records it. */
 function purposeOf({ version, crds }: CrdSet): string {
-  const content = canonicalJson([version, crds.map(({ spec }) => fingerprintOf(spec)).sort()]);
-  return `crds-${createHash('sha256').update(content).digest('hex').slice(0, 16)}`;
+  return `crds-${hashOf([version, crds.map(({ spec }) => fingerprintOf(spec)).sort()]).slice(0, 16)}`;
 }
 
 export async function areCrdsLive(kube: KubeClient, set: CrdSet): Promise<boolean> {
@@ -77,9 +82,7 @@ async function applyCrdSet({ kube, helm, runId }: StepContext, set: CrdSet): Pro
   );
   const service = set.crds.map(({ spec }) => conversionServiceOf(spec)).find(Boolean);
   // They change nothing here, but they are what the published chart would need to render the same.
-  const values = service
-    ? { webhook: { enabled: true, serviceName: service.name, serviceNamespace: service.namespace, port: service.port } }
-    : {};
+  const values = service ? webhookValuesOf(service) : {};
   await withChartFolder(filesOfLiteralChart(CRD_CHART, chartVersionOf(set.version), objects), (chartPath) =>
     helm.deploy({ release: set.release, chartPath, values, mark: { runId, purpose: purposeOf(set) } }),
   );
@@ -102,11 +105,11 @@ function requireStoredVersions({ wanted, live }: Pair, version: string): void {
 
 /** Helm deletes what a release no longer renders, unless the live object has the keep policy. */
 async function protectCrds(kube: KubeClient, { release, crds }: CrdSet): Promise<void> {
-  const all = await kube.list(CRDS, metadataOnly, { metadataOnly: true });
+  const all = await kube.listMetadata(CRDS);
   const dropped = all.filter(
     (metadata) =>
       belongsTo({ metadata }, release) &&
-      !includesAll(metadata.annotations, KEEP_POLICY) &&
+      !includesKeepPolicy(metadata.annotations) &&
       !crds.some((crd) => crd.metadata.name === metadata.name),
   );
   for (const { name } of dropped) await kube.patch({ ...CRDS, name }, { metadata: { annotations: KEEP_POLICY } });
@@ -130,10 +133,6 @@ async function writeCrd(kube: KubeClient, pair: Pair, release: ReleaseRef): Prom
 function withLiveConversion(wanted: CrdSpec, live: CrdSpec): CrdSpec {
   const service = conversionServiceOf(wanted);
   return service && sameJson(service, conversionServiceOf(live)) ? { ...wanted, conversion: live.conversion } : wanted;
-}
-
-function crdObject(spec: CrdSpec, metadata: JsonObject): JsonObject {
-  return { apiVersion: CRDS.apiVersion, kind: CRDS.kind, metadata, spec };
 }
 
 function includesAll(map: Record<string, string>, wanted: Record<string, string>): boolean {

@@ -10,7 +10,7 @@ import { inParallel } from '../../lib/concurrency.ts';
 import { sameJson } from '../../lib/json.ts';
 import { readCrds } from '../../observe/crds.ts';
 import { readAutoModePools, storedTypes } from '../../observe/objects.ts';
-import { defineNote, defineStep, DONE, startSlice, toDo, type Note, type StepContext } from '../step.ts';
+import { defineNote, defineStep, DONE, startSlice, toDo, toDoForEach, type Note, type StepContext } from '../step.ts';
 
 // The steps that move objects from one API version to the other.
 
@@ -128,10 +128,7 @@ export const trimStoredVersions = defineStep({
 
   async inspect({ apiVersion }, { kube }) {
     const names = await untrimmed(kube, apiVersion);
-    if (names.length === 0) return DONE;
-    return toDo(async () => {
-      for (const name of names)
-        await kube.patch({ ...CRDS, name, subresource: 'status' }, { status: { storedVersions: [apiVersion] } });
-    });
+    const patch = { status: { storedVersions: [apiVersion] } };
+    return toDoForEach(names, (name) => kube.patch({ ...CRDS, name, subresource: 'status' }, patch)) ?? DONE;
   },
 });

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { isConversionFailure } from '../../clients/kube/errors.ts';
 import { CONVERTED_KINDS, crdNameOf } from '../../karpenter/names.ts';
@@ -9,7 +8,6 @@ import { tryCreatingPool } from './admission-webhooks.ts';
 export const proveConversion = defineStep({
   kind: 'ProveConversion',
   reversible: true,
-  args: z.object({}),
   describe: () => 'Check that real objects can be read as both v1beta1 and v1',
 
   async inspect(_args, { kube }) {

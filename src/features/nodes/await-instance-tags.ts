@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { counted } from '../../api/finding.ts';
 import { CLUSTER_NAME_TAGGED } from '../../karpenter/names.ts';
 import { readClaims } from '../../observe/objects.ts';
@@ -8,7 +7,6 @@ import { defineStep, DONE } from '../step.ts';
 export const awaitInstanceTags = defineStep({
   kind: 'AwaitInstanceTags',
   reversible: true,
-  args: z.object({}),
   describe: () => 'Wait until every instance has the tag eks:eks-cluster-name',
 
   async inspect(_args, { kube }) {
@@ -16,11 +14,8 @@ export const awaitInstanceTags = defineStep({
       ({ providerId, deletedAt, clusterNameTagged }) => providerId && !deletedAt && !clusterNameTagged,
     );
     if (untagged.length === 0) return DONE;
-    const claims = counted(
-      'NodeClaim',
-      untagged.map(({ name }) => name),
-    );
-    const message = `${claims} still lack ${CLUSTER_NAME_TAGGED}. Karpenter sets it once its role may add the tag eks:eks-cluster-name to instances`;
+    const names = untagged.map(({ name }) => name);
+    const message = `${counted('NodeClaim', names)} still lack ${CLUSTER_NAME_TAGGED}. Karpenter sets it once its role may add the tag eks:eks-cluster-name to instances`;
     // Karpenter tags about one instance a second, so a large fleet may take longer than any time-out.
     return { state: 'Waiting', message, remaining: untagged.length };
   },

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { NODE_POOL } from '../../karpenter/names.ts';
 import { readClaims, readConfigObjects } from '../../observe/objects.ts';
 import { isAccepted } from '../acceptance.ts';
@@ -10,7 +9,6 @@ export const checkExpiry = defineStep({
   // Nodes age while a hop is suspended, failed or waiting for its owner.
   goodForMs: 3_600_000,
   reversible: true,
-  args: z.object({}),
   describe: () => 'Check again that no node is overdue, or due to expire within 24 hours',
 
   async inspect(_args, { kube, clock, spec, hop }) {

@@ -28,18 +28,17 @@ export async function expectDriftIn(notes: Notes, pools: string[]): Promise<void
   if (fresh.length > 0) await notes.write(REPOINTED_POOLS, [...known, ...fresh]);
 }
 
+type ClaimTest = (claim: Claim) => boolean;
+
 /** Returns a test of whether someone has accepted that a claim is replaced, in that hop or before it. */
-export function acceptedDriftIn({ notes, spec }: StepContext, hop: string): (claim: Claim) => boolean {
+export function acceptedDriftIn({ notes, spec }: StepContext, hop: string): ClaimTest {
   const acceptsAll = isAccepted(spec.acceptRisks, { code: nodesDrifted.code, hop });
   const [earlier, pools] = [new Set(readBaseline(notes)?.driftAccepted), repointedPools(notes)];
   return ({ name, pool }) => acceptsAll || earlier.has(name) || pools.includes(pool);
 }
 
 /** Returns a test of whether a claim would have drifted with no upgrade. Karpenter's own budgets pace those. */
-export function unrelatedDriftIn(
-  { notes, spec, hop }: StepContext,
-  configs: ConfigObject[],
-): (claim: Claim) => boolean {
+export function unrelatedDriftIn({ notes, spec, hop }: StepContext, configs: ConfigObject[]): ClaimTest {
   const baseline = readBaseline(notes);
   // On the way to 1.1 the run asks owners to rewrite their pools and classes, so a slip there is the upgrade's.
   const asksOwners = baseline !== undefined && entersEra(baseline.version, hop, 'v1');

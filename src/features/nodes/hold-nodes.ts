@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { HOLD_LABEL } from '../../api/resource.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { isConversionFailure, isTimeout } from '../../clients/kube/errors.ts';
@@ -100,7 +99,6 @@ export const holdNodes = defineStep({
   kind: 'HoldNodes',
   hold: 'starts',
   reversible: true,
-  args: z.object({}),
   describe: () => "Hold Karpenter's nodes against disruption",
 
   async inspect(_args, context) {

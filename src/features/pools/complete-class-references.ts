@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { counted } from '../../api/finding.ts';
 import { NODE_CLAIM, NODE_CLASS } from '../../karpenter/names.ts';
 import { ownerOfConfig, type Owner } from '../../karpenter/ownership.ts';
@@ -7,9 +6,9 @@ import { typeAt } from '../../observe/crds.ts';
 import { listClaims, listConfigObjects, type ConfigObject } from '../../observe/objects.ts';
 import { nodeNamesOf } from '../findings.ts';
 import { awaitPoolChange } from '../handoff/pool-change.ts';
-import { defineStep, DONE, toDo, type StepContext } from '../step.ts';
+import { defineStep, DONE, toDoForEach, type StepContext } from '../step.ts';
 import { incompleteReferenceFinding } from './checks/class-references.ts';
-import { asV1Pool, V1_POOLS } from './kubelet-writes.ts';
+import { asV1Pool, V1_POOLS } from './move-kubelet.ts';
 
 async function incompletePools({ kube, spec }: StepContext): Promise<(ConfigObject & { owner?: Owner })[]> {
   return (await listConfigObjects(kube, V1_POOLS))
@@ -19,23 +18,22 @@ async function incompletePools({ kube, spec }: StepContext): Promise<(ConfigObje
     .map((pool) => ({ ...pool, owner: ownerOfConfig(pool.raw, spec.karpenter.managedBy) }));
 }
 
-async function complete({ kube }: StepContext, pools: ConfigObject[]): Promise<void> {
-  const spec = { template: { spec: { nodeClassRef: { group: NODE_CLASS.group, kind: NODE_CLASS.kind } } } };
-  for (const { metadata } of pools) await kube.patch({ ...V1_POOLS, name: metadata.name }, { spec });
-}
+const COMPLETION = {
+  spec: { template: { spec: { nodeClassRef: { group: NODE_CLASS.group, kind: NODE_CLASS.kind } } } },
+};
 
 export const completeClassReferences = defineStep({
   kind: 'CompleteClassReferences',
   guards: 'change',
   reversible: true,
-  args: z.object({}),
   describe: () => 'Make sure that every pool and claim names the group and kind of its class',
 
   async inspect(_args, context) {
     const { kube, hop } = context;
     const pools = await incompletePools(context);
     const unowned = pools.filter(({ owner }) => !owner);
-    if (unowned.length > 0) return toDo(() => complete(context, unowned));
+    const completing = toDoForEach(unowned, ({ metadata: { name } }) => kube.patch({ ...V1_POOLS, name }, COMPLETION));
+    if (completing) return completing;
     if (pools.length > 0) {
       return awaitPoolChange(context, {
         name: 'class-references',

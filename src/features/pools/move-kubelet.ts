@@ -1,59 +1,55 @@
-import { z } from 'zod';
-import { Problem, Refusal } from '../../api/problem.ts';
+import { orRefusal, Problem, Refusal } from '../../api/problem.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
-import { KUBELET_ANNOTATION, planKubeletMove, type KubeletMove } from '../../karpenter/conversion/index.ts';
-import { classNameOf, nameOf } from '../../karpenter/conversion/names.ts';
-import { NODE_POOL } from '../../karpenter/names.ts';
-import { isTerraform, ownerOf } from '../../karpenter/ownership.ts';
+import {
+  KUBELET_ANNOTATION,
+  planKubeletMove,
+  REFERENCE_ANNOTATION,
+  type KubeletMove,
+} from '../../karpenter/conversion/index.ts';
+import { countsByPool, specWithKubelet, SPLIT_FROM } from '../../karpenter/conversion/kubelet-move.ts';
+import { metadataOf, withoutAnnotations } from '../../karpenter/conversion/metadata.ts';
+import { annotationOf, classNameOf, nameOf } from '../../karpenter/conversion/names.ts';
+import { NODE_CLASS, NODE_POOL } from '../../karpenter/names.ts';
+import { isTerraform, ownerOf, ownerOfConfig, type ManagedBy, type Owner } from '../../karpenter/ownership.ts';
 import { lastOfEra } from '../../karpenter/releases.ts';
-import { isObject } from '../../lib/json.ts';
-import { readCrds } from '../../observe/crds.ts';
-import { listConfigObjects, readClaims, type Claim, type ConfigObject } from '../../observe/objects.ts';
+import { mergeValues } from '../../karpenter/values/index.ts';
+import { updatedVersionMarks, versionMarksSchema } from '../../karpenter/version-marks.ts';
+import { isObject, mergePatchBetween, type JsonObject } from '../../lib/json.ts';
+import { readCrds, typeAt } from '../../observe/crds.ts';
+import { listConfigObjects, rawOf, readClaims, type Claim, type ConfigObject } from '../../observe/objects.ts';
 import { isAccepted } from '../acceptance.ts';
 import { readController, readInstall } from '../controller/release.ts';
 import { nodeNamesOf } from '../findings.ts';
-import { awaitPoolChange, type Write } from '../handoff/pool-change.ts';
+import { awaitPoolChange, findAppliedAsBeta, writesDue, type Write } from '../handoff/pool-change.ts';
 import { inspectStray, noticeCrdsAhead } from '../handoff/off-route-version.ts';
 import { expectDriftIn, repointedPools } from '../nodes/drift.ts';
-import { defineStep, DONE, toDo, type Inspection, type StepContext } from '../step.ts';
+import { defineStep, DONE, toDo, toDoForEach, type Inspection, type StepContext } from '../step.ts';
 import { readBaseline } from '../verify/baseline.ts';
 import { kubeletSettingsUnmovable, splitFinding } from './checks/node-class-split.ts';
-import { kubeletWritesDue, V1_CLASSES, V1_POOLS } from './kubelet-writes.ts';
+
+export const V1_POOLS = typeAt(NODE_POOL, 'v1');
+const V1_CLASSES = typeAt(NODE_CLASS, 'v1');
+
+type LiveConfigs = Record<'pools' | 'classes', ConfigObject[]>;
 
 interface Remaining extends KubeletMove {
-  live: { pools: ConfigObject[]; classes: ConfigObject[]; claims: Claim[] };
+  live: LiveConfigs & { claims: Claim[] };
 }
 
 async function readRemaining(kube: KubeClient): Promise<Remaining> {
   const [pools, classes] = await Promise.all([listConfigObjects(kube, V1_POOLS), listConfigObjects(kube, V1_CLASSES)]);
   // Node counts only decide which pools keep a shared class.
   const claims = pools.length > 1 ? await readClaims(kube) : [];
-  const counts = Object.fromEntries(
-    [...Map.groupBy(claims, ({ pool }) => pool)].map(([pool, { length }]) => [pool, length]),
-  );
-  try {
-    const move = planKubeletMove(
-      pools.map(({ raw }) => raw),
-      classes.map(({ raw }) => raw),
-      counts,
-    );
-    return { ...move, live: { pools, classes, claims } };
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    throw new Problem({
-      code: kubeletSettingsUnmovable.code,
-      object: 'Kubelet settings',
-      cause: error.message,
-      remedy: 'Then retry',
-    });
-  }
+  const move = orRefusal(() => planKubeletMove(rawOf(pools), rawOf(classes), countsByPool(claims)));
+  if (!(move instanceof Refusal)) return { ...move, live: { pools, classes, claims } };
+  const { code } = kubeletSettingsUnmovable;
+  throw new Problem({ code, object: 'Kubelet settings', cause: move.message, remedy: 'Then retry' });
 }
 
 export const moveKubelet = defineStep({
   kind: 'MoveKubeletSettings',
   guards: 'rollout',
   reversible: true,
-  args: z.object({}),
   describe: () => "Move kubelet settings from the pools' annotations to their classes",
 
   async inspect(_args, context) {
@@ -117,16 +113,79 @@ async function poolsToAnnotate(kube: KubeClient): Promise<{ name: string; kubele
 export const restoreKubelet = defineStep({
   kind: 'RestoreKubeletSettings',
   reversible: true,
-  args: z.object({}),
   describe: () => "Copy each class's kubelet settings back to its pools, where v1beta1 keeps them",
 
   async inspect(_args, { kube }) {
-    const pools = await poolsToAnnotate(kube);
-    if (pools.length === 0) return DONE;
-    return toDo(async () => {
-      for (const { name, kubelet } of pools) {
-        await kube.patch({ ...V1_POOLS, name }, { metadata: { annotations: { [KUBELET_ANNOTATION]: kubelet } } });
-      }
-    });
+    const annotating = toDoForEach(await poolsToAnnotate(kube), ({ name, kubelet }) =>
+      kube.patch({ ...V1_POOLS, name }, { metadata: { annotations: { [KUBELET_ANNOTATION]: kubelet } } }),
+    );
+    return annotating ?? DONE;
   },
 });
+
+/**
+ * One kind of write at a time, so each is read back before the next depends on it: an annotation goes only once its
+ * class is seen to hold the same settings, and then no node drifts.
+ */
+async function kubeletWritesDue(
+  kube: KubeClient,
+  move: KubeletMove,
+  { pools, classes }: LiveConfigs,
+  managedBy: ManagedBy,
+): Promise<Write[]> {
+  const stale = await findAppliedAsBeta(kube, [...classes, ...pools], managedBy);
+  const ownerToAsk = (object: ConfigObject | undefined): Owner | undefined =>
+    object && ownerOfConfig(object.raw, managedBy);
+
+  const copies = move.newClasses.map((object) => ({
+    owner: ownerToAsk(classes.find(({ metadata }) => metadata.name === annotationOf(object, SPLIT_FROM))),
+    object,
+    make: () => kube.create(V1_CLASSES, object),
+  }));
+  const classWrites = classes.flatMap((live): Write[] => {
+    const { kubelet } = move.classKubelets.find(({ name }) => name === live.metadata.name) ?? {};
+    if (!kubelet) return stale.includes(live) ? [{ owner: ownerToAsk(live), object: live.raw }] : [];
+    const patch = { spec: { kubelet: mergePatchBetween(live.spec.kubelet, kubelet) } };
+    const make = (): Promise<unknown> => kube.patch({ ...V1_CLASSES, name: live.metadata.name }, patch);
+    return [{ owner: ownerToAsk(live), object: { ...live.raw, spec: specWithKubelet(live.raw, kubelet) }, make }];
+  });
+  const poolWrites = pools.flatMap((live) => {
+    const change = move.pools.find(({ name }) => name === live.metadata.name);
+    const { className = classNameOf(live.raw), repointed = false } = change ?? {};
+    if (!change && !stale.includes(live)) return [];
+    // Karpenter wrote the annotation, so an owner that applies v1 neither removes it nor puts it back.
+    const owner = repointed || stale.includes(live) ? ownerToAsk(live) : undefined;
+    return [{ owner, repointed, ...poolWrite(kube, live, className) }];
+  });
+  const [repointed, others] = [true, false].map((is) => poolWrites.filter((write) => write.repointed === is));
+  const updates = [...classes, ...pools].filter(ownerToAsk).flatMap((live) => managedFieldsUpdate(kube, live));
+  return writesDue([updates, copies, repointed ?? [], classWrites, others ?? []]);
+}
+
+/**
+ * While any managedFields entry names v1beta1, a server-side apply passes through that version, and a class loses its
+ * kubelet settings on the way. So these are updated before an owner is asked to apply anything.
+ */
+function managedFieldsUpdate(kube: KubeClient, { raw, kind, metadata }: ConfigObject): Write[] {
+  const { name, resourceVersion } = metadata;
+  const { managedFields } = updatedVersionMarks(versionMarksSchema.parse(raw.metadata), 'v1');
+  const ref = { ...(kind === NODE_POOL.kind ? V1_POOLS : V1_CLASSES), name };
+  const make = (): Promise<unknown> => kube.patch(ref, { metadata: { managedFields, resourceVersion } });
+  return managedFields ? [{ owner: undefined, object: raw, make }] : [];
+}
+
+/** A pool as v1 has it: its class named in full, and nothing kept in annotations. */
+export function asV1Pool(pool: JsonObject, className: string = classNameOf(pool)): JsonObject {
+  const nodeClassRef = { group: NODE_CLASS.group, kind: NODE_CLASS.kind, name: className };
+  const metadata = withoutAnnotations(metadataOf(pool), /^compatibility\.karpenter\.sh\/v1beta1-/);
+  return mergeValues({ ...pool, metadata }, { spec: { template: { spec: { nodeClassRef } } } });
+}
+
+function poolWrite(kube: KubeClient, live: ConfigObject, className: string): Omit<Write, 'owner'> {
+  const { name, resourceVersion } = live.metadata;
+  // The reference annotation would beat the new class in the v1beta1 view.
+  const metadata = { resourceVersion, annotations: { [KUBELET_ANNOTATION]: null, [REFERENCE_ANNOTATION]: null } };
+  const spec =
+    className === classNameOf(live.raw) ? undefined : { template: { spec: { nodeClassRef: { name: className } } } };
+  return { object: asV1Pool(live.raw, className), make: () => kube.patch({ ...V1_POOLS, name }, { metadata, spec }) };
+}

@@ -1,12 +1,11 @@
 // Tells what other people have done to pools and classes since a hop began. Pure.
-import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { CONVERTED_MARK } from '../../karpenter/beta-successors.ts';
 import { SPLIT_FROM } from '../../karpenter/conversion/kubelet-move.ts';
 import { NODE_CLASS, NODE_POOL, NODE_TEMPLATE, PROVISIONER } from '../../karpenter/names.ts';
 import { eraOf } from '../../karpenter/releases.ts';
 import { asList, asMap } from '../../karpenter/values/tree.ts';
-import { canonicalJson, valueAt } from '../../lib/json.ts';
+import { hashOf, mapValues, valueAt } from '../../lib/json.ts';
 import { millisecondsOf } from '../../lib/units.ts';
 import type { ConfigObject } from '../../observe/objects.ts';
 import { formatObject } from '../../observe/readiness.ts';
@@ -88,15 +87,10 @@ function partsOfClass({ spec }: ConfigObject): Partial<Record<SpecPart, unknown>
 }
 
 export function recordOf(object: ConfigObject): ConfigRecord {
-  const hashOf = (value: unknown): string =>
-    createHash('sha256')
-      .update(canonicalJson([value]))
-      .digest('hex')
-      .slice(0, 8);
-  const parts = Object.entries(isPool(object) ? partsOfPool(object) : partsOfClass(object));
+  const parts = isPool(object) ? partsOfPool(object) : partsOfClass(object);
   return {
     generation: object.metadata.generation,
-    parts: Object.fromEntries(parts.map(([part, value]) => [part, hashOf(value)])),
+    parts: mapValues(parts, (value) => hashOf([value]).slice(0, 8)),
     images: imagesOf(object),
   };
 }

@@ -1,7 +1,6 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
 import { PROBE_LABEL } from '../../api/resource.ts';
-import { unlessStatus } from '../../clients/kube/errors.ts';
 import { NODES, PODS } from '../../clients/kube/resources.ts';
 import { NODE_CLAIM, NODE_POOL, PROVISIONER } from '../../karpenter/names.ts';
 import { jsonObject } from '../../karpenter/owners/edits.ts';
@@ -98,19 +97,13 @@ async function inspectCreation(parts: ProbePart[], args: Args, context: StepCont
   // It may have become ready between the two reads.
   const late = await findPool();
   if (late) return toDo(() => create(nameOf(args, context), late, context));
-  return sweep(
-    context,
-    parts,
-    'Not proved: no pool that the probe may copy could launch, for reasons other than the upgrade',
-  );
+  const result = 'Not proved: no pool that the probe may copy could launch, for reasons other than the upgrade';
+  return sweep(context, parts, result);
 }
 
-async function findPoolsToCopy(
-  args: Args,
-  { baseline, changes }: Comparison,
-  context: StepContext,
-): Promise<ConfigObject[]> {
+async function findPoolsToCopy(args: Args, comparison: Comparison, context: StepContext): Promise<ConfigObject[]> {
   const { kube, hop, spec } = context;
+  const { baseline, changes } = comparison;
   const unready = unreadyObjects(changes.objects, false);
   const failing = poolsFailingBefore(baseline, baseline?.unlaunched.length ? await readClaims(kube) : []);
   const abandoned = readAbandoned(args, context);
@@ -131,11 +124,8 @@ async function create(name: string, original: ConfigObject, context: StepContext
   const identity = { name, runId, copyOf: original.metadata.name };
   const { plural } = original.kind === NODE_POOL.kind ? NODE_POOL : PROVISIONER;
   const pools = { apiVersion: String(original.raw.apiVersion), kind: original.kind, plural };
-  await unlessStatus([409], kube.create(pools, probePool(original, identity)));
-  await unlessStatus(
-    [409],
-    kube.create({ ...PODS, namespace: store.namespace }, probePod(identity, spec.verify.probe)),
-  );
+  await kube.createIfAbsent(pools, probePool(original, identity));
+  await kube.createIfAbsent({ ...PODS, namespace: store.namespace }, probePod(identity, spec.verify.probe));
 }
 
 async function inspectLaunch(pod: ProbePart, args: Args, context: StepContext): Promise<Inspection> {
@@ -153,14 +143,22 @@ async function inspectLaunch(pod: ProbePart, args: Args, context: StepContext): 
   if (node) return waiting(`The probe's node ${node.name} is not Ready yet`);
 
   const hasLasted = clock.now().getTime() - Date.parse(pod.createdAt) >= millisecondsOf(spec.verify.failAfter);
-  const paused = hasLasted && !claim ? await inspectPause(pod, args, context) : undefined;
-  if (paused) return paused;
-  const { copyOf } = pod;
-  if (copyOf && hasLasted && !claim?.providerId && (await isPoolInDoubt(copyOf, claim, args, context)))
-    return giveUpOn(copyOf, args, context);
+  const stalled = hasLasted && (await inspectStall(pod, claim, args, context));
+  if (stalled) return stalled;
   if (!claim) return waiting(`Karpenter has not asked for a node for Pod ${pod.namespace}/${pod.name} yet`);
   const failure = claim.launchFailure ? `could not be launched: ${claim.launchFailure}` : 'has no node yet';
   return waiting(`The probe's claim ${claim.name} ${failure}`);
+}
+
+async function inspectStall(
+  pod: ProbePart,
+  claim: Claim | undefined,
+  args: Args,
+  context: StepContext,
+): Promise<Inspection | undefined> {
+  const paused = claim ? undefined : await inspectPause(pod, args, context);
+  if (paused || !pod.copyOf || claim?.providerId || args.reason) return paused;
+  return (await isPoolInDoubt(pod.copyOf, claim, args, context)) ? giveUpOn(pod.copyOf, args, context) : undefined;
 }
 
 function giveUpOn(pool: string, args: Args, context: StepContext): Inspection {
@@ -185,7 +183,7 @@ async function inspectPause(pod: ProbePart, args: Args, context: StepContext): P
     const claim = probeClaim(pool, pod.probe, hop);
     return toDo(async () => {
       await notes.write(stuckClaimOf(pod.probe), first.name);
-      await unlessStatus([409], kube.create({ ...NODE_CLAIM, apiVersion: type.apiVersion }, claim));
+      await kube.createIfAbsent({ ...NODE_CLAIM, apiVersion: type.apiVersion }, claim);
     }, cause);
   }
   // A Provisioner's copy cannot be given a claim.
@@ -200,7 +198,6 @@ async function isPoolInDoubt(
   args: Args,
   context: StepContext,
 ): Promise<boolean> {
-  if (args.reason) return false;
   const comparison = await compareWithBaseline(context);
   const { changes } = comparison;
   const pool = changes.poolNamed(name);

@@ -10,7 +10,7 @@ import { acceptanceFor } from '../acceptance.ts';
 import { readDeploymentAt } from '../controller/verify-rollout.ts';
 import { nodesDrifted } from '../findings.ts';
 import { acceptedDriftIn, describeDrift, driftCausedByRun } from '../nodes/drift.ts';
-import { defineNote, defineStep, toDo, type Inspection, type Note, type StepContext } from '../step.ts';
+import { defineNote, defineStep, toDo, waiting, type Inspection, type Note, type StepContext } from '../step.ts';
 import { compareWithBaseline, readBaseline } from './baseline.ts';
 import { isAboutRights, launchExcuses } from './causes.ts';
 import { hasProbeLaunched } from './probe.ts';
@@ -94,12 +94,8 @@ function judge(symptoms: Symptom[], note: SoakNote, context: StepContext): Inspe
   const message = open
     ? `${until}, and until it is clear whether this lasts. ${open.problem.object}: ${open.problem.cause}`
     : until;
-  return {
-    state: 'Waiting',
-    message,
-    unlimited: true,
-    recheckInMs: open ? LOOK_EVERY_MS / 2 : Math.min(end - now, LOOK_EVERY_MS),
-  };
+  const recheckInMs = open ? LOOK_EVERY_MS / 2 : Math.min(end - now, LOOK_EVERY_MS);
+  return waiting(message, { unlimited: true, recheckInMs });
 }
 
 function restartsIn(pods: ControllerPod[], note: SoakNote, { install, spec }: StepContext): Symptom[] {

@@ -1,11 +1,9 @@
-import { z } from 'zod';
 import { PROBE_LABEL, RUN_LABEL } from '../../api/resource.ts';
 import { formatRef, NODES, PODS, type Collection, type ObjectRef } from '../../clients/kube/resources.ts';
-import { metadataOnly } from '../../clients/kube/schemas.ts';
 import { MACHINE, NODE_CLAIM, NODE_POOL, PROVISIONER } from '../../karpenter/names.ts';
 import { millisecondsOf } from '../../lib/units.ts';
 import { storedTypes } from '../../observe/objects.ts';
-import { defineStep, DONE, toDo, type Inspection, type StepContext } from '../step.ts';
+import { defineStep, DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
 import { COPY_OF } from './probe-objects.ts';
 
 export interface ProbePart extends ObjectRef {
@@ -25,7 +23,7 @@ export async function findProbeParts({ kube, store }: StepContext): Promise<Prob
   const karpenterTypes = await storedTypes(kube, [NODE_POOL, PROVISIONER, NODE_CLAIM, MACHINE]);
   const collections: Collection[] = [{ ...PODS, namespace: store.namespace }, ...karpenterTypes, NODES];
   const find = async (collection: Collection): Promise<ProbePart[]> => {
-    const found = await kube.list(collection, metadataOnly, { labelSelector: PROBE_LABEL, metadataOnly: true });
+    const found = await kube.listMetadata(collection, { labelSelector: PROBE_LABEL });
     return found.map(({ name, uid, labels, annotations, creationTimestamp, deletionTimestamp }) => ({
       ...collection,
       name,
@@ -58,11 +56,7 @@ export function inspectSweep(context: StepContext, parts: ProbePart[]): Inspecti
   const { timeout } = context.spec.verify;
   const deletedAt = Math.max(...parts.map((part) => (part.deletedAt ? Date.parse(part.deletedAt) : 0)));
   if (context.clock.now().getTime() - deletedAt < millisecondsOf(timeout))
-    return {
-      state: 'Waiting',
-      message: `Karpenter has not removed the probe's ${formatRef(remaining)} yet`,
-      unlimited: true,
-    };
+    return waiting(`Karpenter has not removed the probe's ${formatRef(remaining)} yet`, { unlimited: true });
   const note = `The probe's ${formatRef(remaining)} is still terminating after ${timeout}. If it stays, Karpenter's log says why`;
   return { state: 'Done', note };
 }
@@ -71,7 +65,6 @@ export const sweepProbe = defineStep({
   kind: 'SweepProbe',
   stage: 'CleanupComplete',
   reversible: true,
-  args: z.object({}),
   describe: () => 'Remove what is left of a probe',
 
   inspect: async (_args, context) => inspectSweep(context, await findProbeParts(context)),
@@ -81,8 +74,6 @@ export const sweepProbe = defineStep({
 export async function deleteOwnProbe(context: StepContext): Promise<undefined> {
   const parts = await findProbeParts(context);
   const own = new Set(parts.filter(({ runId }) => runId === context.runId).map(({ probe }) => probe));
-  await deleteProbeParts(
-    context,
-    parts.filter(({ probe }) => own.has(probe)),
-  );
+  const ownParts = parts.filter(({ probe }) => own.has(probe));
+  await deleteProbeParts(context, ownParts);
 }

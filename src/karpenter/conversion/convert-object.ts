@@ -27,7 +27,7 @@ import {
   type BetaClassSpec,
   type BetaPoolSpec,
 } from './schemas.ts';
-import type { ConvertOptions, Draft, Notes } from './types.ts';
+import type { ConvertOptions, Draft, Notes, OwnKind } from './types.ts';
 
 export interface Job {
   input: JsonObject;
@@ -141,12 +141,7 @@ function refuseWayBack({ options, notes }: Job): void {
     notes.refuse(['apiVersion'], 'it is v1 already, and nothing is converted back. Leave it out.');
 }
 
-function draft(
-  { index, notes, options }: Job,
-  kind: 'NodePool' | 'EC2NodeClass',
-  metadata: JsonObject,
-  spec: unknown,
-): Draft {
+function draft({ index, notes, options }: Job, kind: OwnKind, metadata: JsonObject, spec: unknown): Draft {
   const object = {
     apiVersion: `${kind === 'NodePool' ? CORE_GROUP : AWS_GROUP}/${options.to}`,
     kind,

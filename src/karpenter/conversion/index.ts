@@ -1,5 +1,5 @@
 import { Refusal } from '../../api/problem.ts';
-import { canonicalJson, isObject, type JsonObject } from '../../lib/json.ts';
+import { canonicalJson, isObject, mapValues, type JsonObject } from '../../lib/json.ts';
 import { convertObject, isConvertible } from './convert-object.ts';
 import { provisionerPath } from './moved-fields.ts';
 import { classNameOf, hasVariable, nameOf, textAt } from './names.ts';
@@ -115,16 +115,12 @@ const STAND_INS: [field: RegExp, standIn: (text: string) => unknown][] = [
  * comes out unchanged, the variable decided nothing and is put back.
  */
 export class Variables {
-  private readonly byStandIn = new Map<
-    string,
-    { variable: string; index: number; path: (string | number)[]; isBack?: true }
-  >();
+  private readonly byStandIn = new Map<string, { variable: string; index: number; path: Path; isBack?: true }>();
 
   hide(input: JsonObject, index: number): JsonObject {
-    const visit = (value: unknown, path: (string | number)[]): unknown => {
+    const visit = (value: unknown, path: Path): unknown => {
       if (Array.isArray(value)) return value.map((item, step) => visit(item, [...path, step]));
-      if (isObject(value))
-        return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, visit(item, [...path, key])]));
+      if (isObject(value)) return mapValues(value, (item, key) => visit(item, [...path, key]));
       const isEntryOfMap = /^(labels|annotations|tags)$|Selector$/.test(String(path.at(-2)));
       if (typeof value !== 'string' || !hasVariable(value) || isEntryOfMap) return value;
       const standIn = STAND_INS.find(([field]) => field.test(String(path.at(-1))))?.[1](MARK + value);
@@ -141,11 +137,11 @@ export class Variables {
     const found = this.byStandIn.get(`${index} ${key}`);
     if (found) return Object.assign(found, { isBack: true }).variable as Value;
     if (Array.isArray(value)) return value.map((item: unknown) => this.restore(item, index)) as Value;
-    return Object.fromEntries(Object.entries(value).map(([name, item]) => [name, this.restore(item, index)])) as Value;
+    return mapValues(value as JsonObject, (item) => this.restore(item, index)) as Value;
   }
 
   /** The variables whose content the conversion would have to know. */
-  deciding(): { index: number; path: (string | number)[] }[] {
+  deciding(): { index: number; path: Path }[] {
     return [...this.byStandIn.values()].filter(({ isBack }) => !isBack);
   }
 }

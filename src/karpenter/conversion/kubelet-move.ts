@@ -1,5 +1,5 @@
 import { Refusal } from '../../api/problem.ts';
-import { canonicalJson, isObject, sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
+import { canonicalJson, isObject, pickBy, sameJson, valueAt, type JsonObject } from '../../lib/json.ts';
 import { derivedMetadata, withAnnotations } from './metadata.ts';
 import { annotationOf, classNameOf, freeName, KUBELET_ANNOTATION, nameOf } from './names.ts';
 import { kubeletSchema, withoutNulls } from './schemas.ts';
@@ -52,6 +52,11 @@ export function planKubeletMove(
   }
   move.pools.sort((a, b) => Number(b.repointed) - Number(a.repointed) || compare(a.name, b.name));
   return move;
+}
+
+/** The node counts that `planKubeletMove` takes. */
+export function countsByPool(nodes: { pool: string }[]): Record<string, number> {
+  return Object.fromEntries([...Map.groupBy(nodes, ({ pool }) => pool)].map(([pool, { length }]) => [pool, length]));
 }
 
 /** A class's users by the settings that they run with. The first group keeps the class; the others get new names. */
@@ -135,7 +140,7 @@ function addGroup(move: KubeletMove, nodeClass: JsonObject, group: KubeletGroup<
 /** Karpenter sees no difference between an empty map or list and none. */
 function withoutEmpty(kubelet: JsonObject): JsonObject {
   const isEmpty = (value: unknown): boolean => typeof value === 'object' && Object.keys(value ?? {}).length === 0;
-  return Object.fromEntries(Object.entries(kubelet).filter(([, value]) => !isEmpty(value)));
+  return pickBy(kubelet, (value) => !isEmpty(value));
 }
 
 function byName(a: JsonObject, b: JsonObject): number {

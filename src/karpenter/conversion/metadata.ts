@@ -1,5 +1,6 @@
 import { isObject, type JsonObject } from '../../lib/json.ts';
 import { OWNER_MARKS } from '../ownership.ts';
+import { asList, asMap } from '../values/tree.ts';
 
 const SERVER_FIELDS =
   /^(uid|resourceVersion|generation|selfLink|managedFields|ownerReferences|(creation|deletion)Timestamp|deletionGracePeriodSeconds)$/;
@@ -9,7 +10,7 @@ const CONTROLLER_FINALIZER = /^karpenter\.(sh|k8s\.aws)\/termination$/;
 const INSTALL_MARKS = new RegExp(`^app\\.kubernetes\\.io/(instance|managed-by)$|${OWNER_MARKS.source}`);
 
 export function metadataOf(object: JsonObject): JsonObject {
-  return isObject(object.metadata) ? object.metadata : {};
+  return asMap(object.metadata);
 }
 
 export function isLive(object: JsonObject): boolean {
@@ -19,9 +20,7 @@ export function isLive(object: JsonObject): boolean {
 /** Metadata without what the API server, kubectl and Karpenter wrote there. */
 export function cleanMetadata(object: JsonObject): JsonObject {
   const { finalizers, ...metadata } = withoutKeys(metadataOf(object), SERVER_FIELDS);
-  const foreign = Array.isArray(finalizers)
-    ? finalizers.filter((name) => !CONTROLLER_FINALIZER.test(String(name)))
-    : [];
+  const foreign = asList(finalizers).filter((name) => !CONTROLLER_FINALIZER.test(String(name)));
   const cleaned = withoutAnnotations(metadata, CONTROLLER_ANNOTATIONS);
   return foreign.length > 0 ? { ...cleaned, finalizers: foreign } : cleaned;
 }
@@ -42,7 +41,7 @@ export function withoutAnnotations(metadata: JsonObject, keys: RegExp): JsonObje
 }
 
 export function withAnnotations(metadata: JsonObject, added: JsonObject): JsonObject {
-  return { ...metadata, annotations: { ...(isObject(metadata.annotations) ? metadata.annotations : {}), ...added } };
+  return { ...metadata, annotations: { ...asMap(metadata.annotations), ...added } };
 }
 
 function withoutEntries(metadata: JsonObject, field: string, keys: RegExp): JsonObject {

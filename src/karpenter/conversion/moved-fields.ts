@@ -37,8 +37,8 @@ export const POOL_KUBELET_PATHS = ['kubeletConfiguration', 'template.spec.kubele
 
 /** A v1beta1 pool's field as its Provisioner had it. */
 export function provisionerPath(path: Path): Path {
-  const move = MOVED_FIELDS.find(({ to }) => startsWith(path, to));
-  return move ? [...move.from, ...path.slice(move.to.length)] : path;
+  const backwards = MOVED_FIELDS.map(({ from, to }) => ({ from: to, to: from }));
+  return moved(path, backwards);
 }
 
 const CLASS_FIELDS = ['instanceProfile', 'tags', 'userData', 'blockDeviceMappings', 'detailedMonitoring', 'context'];
@@ -63,11 +63,8 @@ const CARRIED_FIELDS: Record<string, string[]> = {
 
 /** The field that holds this path, if the conversion leaves that field where it is and needs nothing from it. */
 export function carriedField(kind: string, path: Path): Path | undefined {
-  const own = Object.hasOwn(CARRIED_FIELDS, kind) ? CARRIED_FIELDS[kind] : [];
-  const fields = [
-    ...(own ?? []).map(pathOf),
-    ...['labels', 'annotations', 'namespace'].map((name) => ['metadata', name]),
-  ];
+  const own = (Object.hasOwn(CARRIED_FIELDS, kind) && CARRIED_FIELDS[kind]) || [];
+  const fields = [...own.map(pathOf), ...['labels', 'annotations', 'namespace'].map((name) => ['metadata', name])];
   return fields.find((field) => startsWith(path, field));
 }
 
@@ -79,10 +76,6 @@ const ALPHA_MOVES = [...moves([['limits.resources', 'limits']]), ...MOVED_FIELDS
 
 /** Where a field of an old object is afterwards. Its value may have changed too. */
 export function convertedPath(kind: string, path: Path, to: 'v1' | 'v1beta1'): Path {
-  const moved = (old: Path, table: typeof MOVED_FIELDS): Path => {
-    const move = table.find(({ from }) => startsWith(old, from));
-    return move ? [...move.to, ...old.slice(move.from.length)] : old;
-  };
   if (kind === 'AWSNodeTemplate' && SELECTORS.includes(String(path[1]))) {
     return ['spec', `${path[1]}Terms`, ...(path.length > 2 ? [0, 'tags', ...path.slice(2)] : [])];
   }
@@ -92,4 +85,9 @@ export function convertedPath(kind: string, path: Path, to: 'v1' | 'v1beta1'): P
 
 function startsWith(path: Path, start: Path): boolean {
   return start.every((step, index) => step === path[index]);
+}
+
+function moved(path: Path, table: typeof MOVED_FIELDS): Path {
+  const move = table.find(({ from }) => startsWith(path, from));
+  return move ? [...move.to, ...path.slice(move.from.length)] : path;
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isObject, valueAt, type JsonObject } from '../../lib/json.ts';
+import { isObject, mapValues, pickBy, valueAt, type JsonObject } from '../../lib/json.ts';
 import { hasVariable } from './names.ts';
 import type { Notes, Path } from './types.ts';
 
@@ -165,8 +165,8 @@ export function readSpec<Spec>(schema: z.ZodType<Spec>, object: JsonObject, note
 export function withoutNulls<Value>(value: Value): Value {
   if (Array.isArray(value)) return value.map(withoutNulls) as Value;
   if (!isObject(value)) return value;
-  const entries = Object.entries(value).filter(([, item]) => item !== null && item !== undefined);
-  return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)])) as Value;
+  const kept = pickBy(value, (item) => item !== null && item !== undefined);
+  return mapValues(kept, withoutNulls) as Value;
 }
 
 function droppedPaths(written: unknown, kept: unknown, path: Path): Path[] {

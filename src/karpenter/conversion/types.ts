@@ -2,6 +2,7 @@ import type { JsonObject } from '../../lib/json.ts';
 import type { ClassSettings } from '../values/index.ts';
 
 export type Path = readonly (string | number)[];
+export type OwnKind = 'NodePool' | 'EC2NodeClass';
 
 export interface ConvertOptions {
   to: 'v1' | 'v1beta1';
@@ -35,7 +36,7 @@ export interface Draft {
   index: number;
   notes: Notes;
   /** Set for Karpenter's own objects. */
-  kind?: 'NodePool' | 'EC2NodeClass';
+  kind?: OwnKind;
   /** A v1 pool's kubelet settings, until they have moved. */
   kubelet?: JsonObject;
   /** For a class, the index of the pool whose kubelet settings it took. */

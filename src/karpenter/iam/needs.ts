@@ -1,8 +1,7 @@
 import semver from 'semver';
 import { listOf, type Place, type Statement } from './policy.ts';
-import { policiesOf, queueArn } from './render.ts';
 import { actionsOf, notAllowed, rightsOf, type Right } from './rights.ts';
-import type { Template } from './template.ts';
+import { policiesOf, regionalArn, type Template } from './template.ts';
 
 export interface Installation {
   place: Place;
@@ -34,7 +33,7 @@ export function neededStatements(template: Template, installation: Installation)
   return statements.flatMap((statement) => {
     const actions = listOf(statement.Action);
     if (actions.every((action) => action.startsWith('sqs:'))) {
-      return queue ? { ...statement, Resource: queueArn(place, queue) } : [];
+      return queue ? { ...statement, Resource: regionalArn(place, 'sqs', queue) } : [];
     }
     if (nodeRoleArns.length === 0 || actions.some((action) => action !== 'iam:PassRole')) return statement;
     return { ...statement, Resource: nodeRoleArns.length === 1 ? nodeRoleArns[0] : [...nodeRoleArns] };

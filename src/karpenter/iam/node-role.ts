@@ -1,7 +1,6 @@
 import { editYaml, type YamlEdit } from '../../lib/yaml/index.ts';
 import { nameOf } from './policy.ts';
-import { renderProperties, type StackScope } from './render.ts';
-import { fingerprintOf, parseTemplate, ROLE, type Template } from './template.ts';
+import { fingerprintOf, parseTemplate, renderProperties, ROLE, type StackScope, type Template } from './template.ts';
 
 // The template of 1.4 swaps the node role's AmazonEC2ContainerRegistryReadOnly for PullOnly. Neither contains the
 // other, and pods that use the node's role, such as Flux's, depend on the difference. So an update keeps both.

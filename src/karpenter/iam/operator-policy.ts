@@ -1,6 +1,6 @@
 import { defaultStackName, temporaryPolicyPrefix } from './names.ts';
 import { iamArn, type Place, type Statement } from './policy.ts';
-import { queueArn } from './render.ts';
+import { regionalArn } from './template.ts';
 
 /** Each value goes into ARNs as it is, so it may be `*`. */
 export interface OperatorScope {
@@ -25,10 +25,6 @@ export function operatorPolicy(scope: OperatorScope, access: 'ReadOnly' | 'ReadW
 function allow(Sid: string, service: string, actions: string, resources: string[]): Statement {
   const Action = actions.split(/\s+/).map((action) => `${service}:${action}`);
   return { Sid, Effect: 'Allow', Action, Resource: [...new Set(resources.map((arn) => arn.replace(/\*+/g, '*')))] };
-}
-
-function regionalArn({ partition, region, account }: Place, service: string, resource: string): string {
-  return `arn:${partition}:${service}:${region}:${account}:${resource}`;
 }
 
 function stackPolicies({ place, clusterName }: OperatorScope): string {
@@ -108,7 +104,7 @@ function onBehalfOfStack(scope: OperatorScope): Statement[] {
       [nodeRole, iamArn(place, `instance-profile/KarpenterNodeInstanceProfile-${clusterName}`)],
     ),
     allow('StackQueue', 'sqs', 'GetQueueUrl GetQueueAttributes SetQueueAttributes ListQueueTags TagQueue', [
-      queueArn(place, clusterName),
+      regionalArn(place, 'sqs', clusterName),
     ]),
     allow(
       'StackRules',

@@ -2,8 +2,16 @@ import { canonicalJson, isObject } from '../../lib/json.ts';
 import { actionsBeyond } from './needs.ts';
 import { describeKept, type UpdateTemplate } from './node-role.ts';
 import { statementsOf, type Statement } from './policy.ts';
-import { renderProperties, type StackScope } from './render.ts';
-import { essenceOf, INSTANCE_PROFILE, MANAGED_POLICY, QUEUE, ROLE, type Template } from './template.ts';
+import {
+  essenceOf,
+  INSTANCE_PROFILE,
+  MANAGED_POLICY,
+  QUEUE,
+  renderProperties,
+  ROLE,
+  type StackScope,
+  type Template,
+} from './template.ts';
 
 export interface StackChange {
   action: 'Add' | 'Modify' | 'Replace' | 'Remove';
@@ -74,10 +82,8 @@ function linesOf(value: unknown, path: string[]): string[] {
 /** A policy's text is too long to show, so what it allows is compared by action. */
 function policyDifferences(before: Properties, after: Properties, { place }: StackScope): string[] {
   const [old, present] = [readPolicy(before), readPolicy(after)];
-  const [granted, revoked] = [
-    actionsBeyond(present.statements, old.statements, place),
-    actionsBeyond(old.statements, present.statements, place),
-  ];
+  const granted = actionsBeyond(present.statements, old.statements, place);
+  const revoked = actionsBeyond(old.statements, present.statements, place);
   return [
     ...differences(old.rest, present.rest),
     ...(granted.length > 0 ? [`grants ${granted.join(', ')}`] : []),

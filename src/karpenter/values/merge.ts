@@ -1,14 +1,13 @@
-import { canonicalJson, isObject, valueAt, type JsonObject } from '../../lib/json.ts';
+import { canonicalJson, isObject, mapValues, pickBy, valueAt, type JsonObject } from '../../lib/json.ts';
 import { keyOf, keysOfBoth, sameInEffect, type Values } from './tree.ts';
 
 /** Merges as Helm merges two files: maps key by key, all else whole. A null stays, to delete the chart's default. */
 export function mergeValues(base: Values, overrides: Values): Values {
-  const entries = keysOfBoth(base, overrides).flatMap((key): [string, unknown][] => {
-    const [under, over] = [valueAt(base, [key]), valueAt(overrides, [key])];
-    if (over === undefined) return [[key, under]];
-    return [[key, isObject(under) && isObject(over) ? mergeValues(under, over) : over]];
+  return mapValues({ ...base, ...overrides }, (over, key) => {
+    const under = valueAt(base, [key]);
+    if (over === undefined) return under;
+    return isObject(under) && isObject(over) ? mergeValues(under, over) : over;
   });
-  return Object.fromEntries(entries);
 }
 
 /** What a template sees of one key. */
@@ -17,8 +16,8 @@ export function overDefault(fallback: unknown, given: unknown): unknown {
 }
 
 function withoutNulls(map: JsonObject): JsonObject {
-  const kept = Object.entries(map).filter(([, value]) => value !== null && value !== undefined);
-  return Object.fromEntries(kept.map(([key, value]) => [key, isObject(value) ? withoutNulls(value) : value]));
+  const kept = pickBy(map, (value) => value !== null && value !== undefined);
+  return mapValues(kept, (value) => (isObject(value) ? withoutNulls(value) : value));
 }
 
 /** The least that must be given for a default to become `wanted`; undefined when it is that already. */

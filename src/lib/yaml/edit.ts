@@ -1,4 +1,4 @@
-import { isObject, sameJson, valueAt } from '../json.ts';
+import { isObject, pickBy, sameJson, valueAt } from '../json.ts';
 import type { MatchOptions, Move } from './members.ts';
 import { lineOf, newBudget, readYaml, soleDocument, type YamlDocument } from './read.ts';
 import { Splicer } from './splice.ts';
@@ -121,8 +121,7 @@ export function withValue(root: unknown, [step, ...rest]: YamlPath, value: unkno
     const list: unknown[] = Array.isArray(root) ? root : [];
     return child === undefined ? list.toSpliced(step, 1) : list.toSpliced(step, 1, child);
   }
-  const entries = Object.entries({ ...(isObject(root) ? root : {}), [step]: child });
-  return Object.fromEntries(entries.filter(([, item]) => item !== undefined));
+  return pickBy({ ...(isObject(root) ? root : {}), [step]: child }, (item) => item !== undefined);
 }
 
 function readBack(text: string, value: unknown): YamlDocument | undefined {

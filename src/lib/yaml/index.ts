@@ -13,27 +13,8 @@
  * Values are what Helm and kubectl read. `${variables}` are text, also in `[${A}]`. An edit leaves the lines that it
  * does not concern byte for byte, and its result is read back before it is returned. All errors are YamlErrors.
  */
-export {
-  editYaml,
-  lineEndOf,
-  rewriteDocument,
-  rewriteYaml,
-  withValue,
-  type RewriteOptions,
-  type YamlEdit,
-} from './edit.ts';
-export {
-  entriesOf,
-  lineOf,
-  newBudget,
-  parseYaml,
-  readEmbedded,
-  readYaml,
-  soleDocument,
-  type Budget,
-  type ReadOptions,
-  type YamlDocument,
-} from './read.ts';
+export * from './edit.ts';
+export * from './read.ts';
 export { toYaml } from './scalars.ts';
 export type { Move } from './members.ts';
 export { YamlError, type YamlPath } from './syntax.ts';

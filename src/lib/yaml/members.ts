@@ -89,15 +89,8 @@ export class Matcher {
     };
     const inPlaceOf = (entry: Entry): Member => {
       const name = String(entry.name);
-      if (isMerge(entry)) {
-        return {
-          name,
-          value: this.keptMerge(entry.node, map, written),
-          path: [...path, name],
-          origin: entry,
-          place: entry,
-        };
-      }
+      const inPlace = { name, path: [...path, name], origin: entry, place: entry };
+      if (isMerge(entry)) return { ...inPlace, value: this.keptMerge(entry.node, map, written) };
       if (!origins.has(name)) return member(renamed.get(entry) ?? name, entry, entry);
       // A duplicate key that a later one overrides stays as it is.
       return member(name, entry, entry, own(name) === entry ? map[name] : entry.node.value);

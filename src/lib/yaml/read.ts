@@ -1,6 +1,15 @@
-import { CHOMPING_MODE, COLLECTION_STYLE, EVENT_ID, getScalarValue } from 'js-yaml';
-import type { AliasEvent, Event, MappingEvent, ScalarEvent, SequenceEvent } from 'js-yaml';
-import { isObject, valueAt, type JsonObject } from '../json.ts';
+import {
+  CHOMPING_MODE,
+  COLLECTION_STYLE,
+  EVENT_ID,
+  getScalarValue,
+  type AliasEvent,
+  type Event,
+  type MappingEvent,
+  type ScalarEvent,
+  type SequenceEvent,
+} from 'js-yaml';
+import { isObject, mapValues, valueAt, type JsonObject } from '../json.ts';
 import { plainValue } from './scalars.ts';
 import {
   countBelow,
@@ -13,8 +22,10 @@ import {
   tooDeep,
   walk,
   YamlError,
+  type Entry,
+  type YamlNode,
+  type YamlPath,
 } from './syntax.ts';
-import type { Entry, YamlNode, YamlPath } from './syntax.ts';
 
 /** One document. Joining each one's `separator` and `text` gives the whole text back. */
 export interface YamlDocument {
@@ -98,13 +109,8 @@ export interface WrittenEntry extends Pick<YamlNode, 'value' | 'style'> {
 export function entriesOf(document: YamlDocument): WrittenEntry[] {
   const entries: WrittenEntry[] = [];
   walk(document.root, ({ start, node: { value, style } }, path) => {
-    entries.push({
-      path,
-      value,
-      style,
-      line: lineAt(document, start),
-      column: start - lineStart(document.text, start),
-    });
+    const column = start - lineStart(document.text, start);
+    entries.push({ path, value, style, line: lineAt(document, start), column });
   });
   return entries;
 }
@@ -283,7 +289,7 @@ class TreeBuilder {
     if (Array.isArray(value)) return value.map((item) => this.copy(item, depth + 1));
     if (!isObject(value)) return value;
     this.budget.aliasedCharacters -= Object.keys(value).join('').length;
-    return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, this.copy(item, depth + 1)]));
+    return mapValues(value, (item) => this.copy(item, depth + 1));
   }
 
   /** The offset of what follows the cursor, past spaces and comments. */

@@ -1,4 +1,5 @@
 import { isTransient, Problem, type ProblemDetails } from '../../api/problem.ts';
+import type { Stack, StackResource } from '../../clients/aws/stacks.ts';
 import type { Place, Statement } from '../../karpenter/iam/policy.ts';
 
 /** What the cluster and the resource say about AWS. */
@@ -50,15 +51,11 @@ export interface ManagedPolicyFacts extends PolicyFacts {
   otherHolders: string[];
 }
 
-export interface StackFacts {
-  arn: string;
-  name: string;
-  status: string;
+export interface StackFacts extends Pick<Stack, 'arn' | 'name' | 'status' | 'parameters'> {
   /** The stack that this one is nested in. */
   parent?: string;
   template: string;
-  parameters: Record<string, string>;
-  resources: { logicalId: string; type: string; physicalId: string }[];
+  resources: StackResource[];
   /** The stack's managed policies, as IAM has them now. */
   policies: ManagedPolicyFacts[];
 }

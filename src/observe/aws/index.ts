@@ -6,10 +6,7 @@ import { documentOf, type Place } from '../../karpenter/iam/policy.ts';
 import { MANAGED_POLICY } from '../../karpenter/iam/template.ts';
 import { attempt, type AwsFacts, type AwsHints, type RoleFacts, type StackFacts } from './facts.ts';
 import { checkHints } from './hints.ts';
-import { readLeftovers, readManagedPolicies } from './policies.ts';
-import { readBinding, readDeniedWrites, readNodeRoles, readRole } from './roles.ts';
-
-export type { AwsFacts, AwsHints };
+import { readBinding, readDeniedWrites, readLeftovers, readManagedPolicies, readNodeRoles, readRole } from './roles.ts';
 
 /** Throws only for a temporary fault. What is denied or missing goes into the facts. */
 export async function observeAws(aws: Aws, hints: AwsHints, signal?: AbortSignal): Promise<AwsFacts> {

@@ -2,11 +2,18 @@ import pMap from 'p-map';
 import { Problem } from '../../api/problem.ts';
 import type { Attempt, Refusal } from '../../clients/aws/iam-roles.ts';
 import type { AwsSession } from '../../clients/aws/index.ts';
-import { temporaryPolicyPrefix } from '../../karpenter/iam/names.ts';
+import { CLUSTER_TAG, temporaryPolicyPrefix } from '../../karpenter/iam/names.ts';
 import { iamArn, nameOf, type Place } from '../../karpenter/iam/policy.ts';
 import { INSTANCE_PROFILE } from '../../karpenter/iam/template.ts';
-import { attempt, type AwsFacts, type AwsHints, type RoleFacts, type StackFacts } from './facts.ts';
-import { IAM_READS, readHeldPolicies } from './policies.ts';
+import {
+  attempt,
+  type AwsFacts,
+  type AwsHints,
+  type ManagedPolicyFacts,
+  type PolicyFacts,
+  type RoleFacts,
+  type StackFacts,
+} from './facts.ts';
 
 const DEFAULT_ATTACHMENT_QUOTA = 10;
 
@@ -141,4 +148,50 @@ async function principalOf(session: AwsSession, callerArn: string, place: Place)
   const roleName = /:assumed-role\/([^/]+)\//.exec(callerArn)?.[1];
   if (!roleName) return undefined;
   return (await attempt(session.roles.get(roleName)))?.arn ?? iamArn(place, `role/${roleName}`);
+}
+
+/** IAM throttles an account at a few requests a second. */
+const IAM_READS = { concurrency: 4 };
+
+/** A role's attached and inline policies. */
+export async function readHeldPolicies(session: AwsSession, roleName: string): Promise<PolicyFacts[]> {
+  const [arns, inlineNames] = await Promise.all([
+    session.roles.attachedArns(roleName),
+    session.roles.inlineNames(roleName),
+  ]);
+  const attached = await pMap(arns, (arn) => session.policies.get(arn), IAM_READS);
+  const inline = await pMap(
+    inlineNames,
+    async (name) => ({ name, statements: (await session.roles.inlineStatements(roleName, name)) ?? [] }),
+    IAM_READS,
+  );
+  return [...attached.filter((policy) => policy !== undefined), ...inline];
+}
+
+/** Those of the policies that exist, each with whoever has it besides the role. */
+export async function readManagedPolicies(
+  session: AwsSession,
+  arns: readonly string[],
+  roleName: string,
+): Promise<ManagedPolicyFacts[]> {
+  const read = async (arn: string): Promise<ManagedPolicyFacts[]> => {
+    const policy = await session.policies.get(arn);
+    return policy ? [{ ...policy, otherHolders: await session.policies.holdersBesides(arn, roleName) }] : [];
+  };
+  return (await pMap(arns, read, IAM_READS)).flat();
+}
+
+/** The account's list is read, since a crash can leave a policy that is attached to nothing. */
+export async function readLeftovers(
+  session: AwsSession,
+  clusterName: string,
+  roleName: string,
+): Promise<Pick<AwsFacts, 'leftovers' | 'takenPolicyNames'>> {
+  const prefix = temporaryPolicyPrefix(clusterName).toLowerCase();
+  const alike = (await session.policies.list()).filter((arn) => nameOf(arn).toLowerCase().startsWith(prefix)).sort();
+  // One that may not be read is not ours.
+  const read = await pMap(alike, (arn) => attempt(readManagedPolicies(session, [arn], roleName)), IAM_READS);
+  const leftovers = read.flatMap((found = []) => found).filter((policy) => policy.tags[CLUSTER_TAG] === clusterName);
+  const takenPolicyNames = alike.filter((arn) => !leftovers.some((policy) => policy.arn === arn)).map(nameOf);
+  return { leftovers, takenPolicyNames };
 }

@@ -2,8 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import { operatorPolicy } from '../../../src/karpenter/iam/operator-policy.ts';
-import { renderProperties } from '../../../src/karpenter/iam/render.ts';
-import { parseTemplate } from '../../../src/karpenter/iam/template.ts';
+import { parseTemplate, renderProperties } from '../../../src/karpenter/iam/template.ts';
 import { evaluate, trusts } from '../../sandbox/aws/policy.ts';
 
 const place = { partition: 'aws', region: 'us-west-2', account: '111122223333' };

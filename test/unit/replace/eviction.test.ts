@@ -1,6 +1,11 @@
 import { expect, test } from '@jest/globals';
-import { Budgets, budgetSchema } from '../../../src/features/nodes/replace/budgets.ts';
-import { podSchema, protectionOf, unmetKeysOf } from '../../../src/features/nodes/replace/pods.ts';
+import {
+  Budgets,
+  budgetSchema,
+  podSchema,
+  protectionOf,
+  unmetKeysOf,
+} from '../../../src/features/nodes/replace/pods.ts';
 
 const NOW = new Date('2026-01-01T01:00:00Z');
 const metadata = {

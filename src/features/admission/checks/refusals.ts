@@ -127,14 +127,11 @@ export function checkRejections(rejections: Rejection[], isOperator: boolean): F
   // Each hop's chart has much the same objects, and the first hop that is refused stands for the rest.
   const judgedAs = (verdict: Verdict): Rejection[] => {
     const matching = rejections.filter((rejection) => verdictOn(rejection, isOperator) === verdict);
-    return [...Map.groupBy(matching, ({ label, source }) => `${label} ${source}`).values()].flatMap((same) =>
-      same.slice(0, 1),
-    );
+    const groups = Map.groupBy(matching, ({ label, source }) => `${label} ${source}`);
+    return [...groups.values()].flatMap((same) => same.slice(0, 1));
   };
-  const [refused, unknown] = [
-    judgedAs('refused').map((rejection) => findingOf(rejection, isOperator)),
-    judgedAs('unknown'),
-  ];
+  const refused = judgedAs('refused').map((rejection) => findingOf(rejection, isOperator));
+  const unknown = judgedAs('unknown');
   const [first] = unknown;
   if (!first) return refused;
   const kinds = [...new Set(unknown.map(({ object }) => String(object.kind)))];

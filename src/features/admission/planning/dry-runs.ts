@@ -1,9 +1,9 @@
 // What a run will write, as objects that the API server can judge before the first hop.
-import { Refusal } from '../../../api/problem.ts';
+import { orRefusal, Refusal } from '../../../api/problem.ts';
 import { GROUP, RUN_LABEL } from '../../../api/resource.ts';
-import { missingSuccessors } from '../../../karpenter/beta-successors.ts';
 import { planKubeletMove } from '../../../karpenter/conversion/index.ts';
-import { withConversion } from '../../../karpenter/crds.ts';
+import { countsByPool } from '../../../karpenter/conversion/kubelet-move.ts';
+import { crdObject, withConversion } from '../../../karpenter/crds.ts';
 import { KEEP_POLICY } from '../../../karpenter/helm-marks.ts';
 import { hopEntering } from '../../../karpenter/hops.ts';
 import type { ManifestObject } from '../../../karpenter/manifest.ts';
@@ -11,7 +11,7 @@ import { replacementClaim } from '../../../karpenter/replacement-claim.ts';
 import { asMap } from '../../../karpenter/values/tree.ts';
 import { valueAt, type JsonObject } from '../../../lib/json.ts';
 import type { HopSources } from '../../../observe/sources.ts';
-import { globalSettingsOf, hopThatLeavesAlpha, objectsAhead } from '../../alpha/checks/forecast.ts';
+import { hopThatLeavesAlpha, objectsAhead, successorsAhead } from '../../alpha/checks/forecast.ts';
 import type { PlanContext } from '../../check.ts';
 import { plannedProbePool } from '../../verify/planning/probe-pool.ts';
 import { probePod, probePool } from '../../verify/probe-objects.ts';
@@ -69,49 +69,28 @@ function probeOf(context: PlanContext, hop: string, namespace: string): DryRun[]
   const pool = provisioning ? plannedProbePool(context, hop) : undefined;
   if (!pool) return [];
   const identity = { name: 'karpenter-upgrade-probe-dry-run', runId: NAME, copyOf: pool.metadata.name };
+  const source = `${pool.kind} ${identity.copyOf}`;
   return [
     { purpose: 'probePod', hop, namespace, object: probePod(identity, probe) },
-    {
-      purpose: 'probePool',
-      hop,
-      namespace,
-      object: probePool(pool, identity),
-      source: `${pool.kind} ${identity.copyOf}`,
-    },
+    { purpose: 'probePool', hop, namespace, object: probePool(pool, identity), source },
   ];
 }
 
 /** Those of a version that is not served yet cannot be judged, and are passed over when they are tried. */
 function convertedObjectsOf(context: PlanContext): DryRun[] {
   const { cluster, route } = context;
-  const live = [...cluster.provisioners, ...cluster.nodeTemplates, ...cluster.pools, ...cluster.classes];
-  const made = (hop: string | undefined, make: () => JsonObject[]): DryRun[] => {
-    try {
-      return hop ? make().map((object) => ({ purpose: 'converted', hop, namespace: '', object })) : [];
-    } catch (error) {
-      // What cannot be converted has a blocker of its own.
-      if (error instanceof Refusal) return [];
-      throw error;
-    }
-  };
+  const made = (hop: string | undefined, make: () => JsonObject[]): DryRun[] =>
+    hop ? make().map((object) => ({ purpose: 'converted', hop, namespace: '', object })) : [];
   const splitClasses = (): JsonObject[] => {
     const { pools, classes } = objectsAhead(context);
-    const counts = [...Map.groupBy(cluster.claims, ({ pool }) => pool)].map(
-      ([pool, { length }]) => [pool, length] as const,
-    );
     // A copy has the form of its original, so before 1.0 it is not yet what the run will create.
-    const areV1 = classes.every(({ apiVersion }) => String(apiVersion).endsWith('/v1'));
-    return areV1 ? planKubeletMove(pools, classes, Object.fromEntries(counts)).newClasses : [];
+    if (!classes.every(({ apiVersion }) => String(apiVersion).endsWith('/v1'))) return [];
+    // What cannot be converted has a blocker of its own.
+    const move = orRefusal(() => planKubeletMove(pools, classes, countsByPool(cluster.claims)));
+    return move instanceof Refusal ? [] : move.newClasses;
   };
   return [
-    ...made(
-      hopThatLeavesAlpha(context)?.to,
-      () =>
-        missingSuccessors(
-          live.map(({ raw }) => raw),
-          globalSettingsOf(context),
-        ).objects,
-    ),
+    ...made(hopThatLeavesAlpha(context)?.to, () => successorsAhead(context)),
     ...made(hopEntering(route, 'v1'), splitClasses),
   ];
 }
@@ -137,12 +116,7 @@ function crdsOf({ version: hop, crds }: HopSources): DryRun[] {
       purpose: 'crd',
       hop,
       namespace: '',
-      object: {
-        apiVersion: 'apiextensions.k8s.io/v1',
-        kind: 'CustomResourceDefinition',
-        metadata,
-        spec: withConversion(spec, undefined),
-      },
+      object: crdObject(withConversion(spec, undefined), metadata),
       patch: { metadata: { annotations: KEEP_POLICY } },
     }));
 }
@@ -151,12 +125,8 @@ function chartOf({ version: hop, manifest }: HopSources, namespace: string): Dry
   // LimitRanges and Pod Security judge a pod, and let any Deployment through.
   const podOf = ({ metadata, spec }: ManifestObject): DryRun => {
     const template = asMap(valueAt(spec, ['template']));
-    const object = {
-      ...template,
-      apiVersion: 'v1',
-      kind: 'Pod',
-      metadata: { ...asMap(template.metadata), name: NAME },
-    };
+    const identity = { apiVersion: 'v1', kind: 'Pod', metadata: { ...asMap(template.metadata), name: NAME } };
+    const object = { ...template, ...identity };
     return { purpose: 'controllerPod', hop, namespace, object, source: `Deployment ${namespace}/${metadata.name}` };
   };
   return [

@@ -1,11 +1,11 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
-import { Refusal } from '../../../api/problem.ts';
+import { orRefusal, Refusal } from '../../../api/problem.ts';
 import { missingSuccessors } from '../../../karpenter/beta-successors.ts';
 import { lastOfEra, reasonToAvoid } from '../../../karpenter/releases.ts';
 import { valueAt, type JsonObject } from '../../../lib/json.ts';
 import type { Cluster } from '../../../observe/cluster.ts';
 import type { PlanContext } from '../../check.ts';
-import { globalSettingsOf, hopThatLeavesAlpha } from './forecast.ts';
+import { globalSettingsOf, hopThatLeavesAlpha, liveConfigsOf } from './forecast.ts';
 
 export const alphaNotConvertible = findingKind(
   'AlphaNotConvertible',
@@ -39,18 +39,12 @@ export function checkAlphaObjects(context: PlanContext): Finding[] {
 }
 
 function checkConversion(context: PlanContext, hop: string): Finding[] {
-  const { provisioners, nodeTemplates, pools, classes } = context.cluster;
-  const live = [...provisioners, ...nodeTemplates, ...pools, ...classes].map(({ raw }) => raw);
-  try {
-    const { objects, warnings } = missingSuccessors(live, globalSettingsOf(context));
-    const remedy = 'Check that this is what you want. If not, change the alpha object before the run.';
-    const notes =
-      warnings.length > 0 ? [alphaConversionNote.found({ hop, message: firstLines(warnings), remedy })] : [];
-    return [...checkPatch(objects, hop), ...notes];
-  } catch (error) {
-    if (error instanceof Refusal) return [refusalFinding(error, hop)];
-    throw error;
-  }
+  const successors = orRefusal(() => missingSuccessors(liveConfigsOf(context.cluster), globalSettingsOf(context)));
+  if (successors instanceof Refusal) return [refusalFinding(successors, hop)];
+  const { objects, warnings } = successors;
+  const remedy = 'Check that this is what you want. If not, change the alpha object before the run.';
+  const notes = alphaConversionNote.foundIf(warnings.length > 0, { hop, message: firstLines(warnings), remedy });
+  return [...checkPatch(objects, hop), ...notes];
 }
 
 function checkPatch(objects: JsonObject[], hop: string): Finding[] {
@@ -65,14 +59,11 @@ function checkOrphans({ nodes, provisioners }: Cluster, hop: string): Finding[] 
   const orphans = nodes.filter(
     ({ provisioner, isProbe, deleting }) => provisioner && !known.has(provisioner) && !isProbe && !deleting,
   );
-  if (orphans.length === 0) return [];
   const names = orphans.map(({ name }) => name);
   const missing = [...new Set(orphans.map(({ provisioner = '' }) => provisioner))];
-  return [
-    alphaNotConvertible.found({
-      hop,
-      message: `${counted('node', names)} belong to ${counted('missing Provisioner', missing)}, so there is nothing to make their replacements from.`,
-      remedy: 'Create those Provisioners again, or drain and delete the nodes.',
-    }),
-  ];
+  return alphaNotConvertible.foundIf(orphans.length > 0, {
+    hop,
+    message: `${counted('node', names)} belong to ${counted('missing Provisioner', missing)}, so there is nothing to make their replacements from.`,
+    remedy: 'Create those Provisioners again, or drain and delete the nodes.',
+  });
 }

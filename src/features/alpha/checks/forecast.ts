@@ -1,4 +1,4 @@
-import { Refusal } from '../../../api/problem.ts';
+import { orRefusal, Refusal } from '../../../api/problem.ts';
 import { missingSuccessors, type GlobalSettings } from '../../../karpenter/beta-successors.ts';
 import { KUBELET_ANNOTATION, nameOf } from '../../../karpenter/conversion/names.ts';
 import { hopsOf, type Hop } from '../../../karpenter/hops.ts';
@@ -43,23 +43,21 @@ export interface ObjectsAhead {
 
 /** The pools and classes that the later hops will meet: those that exist, and those that the alpha objects become. */
 export function objectsAhead(context: PlanContext): ObjectsAhead {
-  const { provisioners, nodeTemplates, pools, classes } = context.cluster;
-  const live = [...provisioners, ...nodeTemplates, ...pools, ...classes].map(({ raw }) => raw);
-  const all = [...live, ...(hopThatLeavesAlpha(context) ? successorsOf(live, context) : [])];
+  const all = [...liveConfigsOf(context.cluster), ...(hopThatLeavesAlpha(context) ? successorsAhead(context) : [])];
   return {
     pools: all.filter(({ kind }) => kind === NODE_POOL.kind).map(withKubeletAnnotation),
     classes: all.filter(({ kind }) => kind === NODE_CLASS.kind),
   };
 }
 
-function successorsOf(live: JsonObject[], context: PlanContext): JsonObject[] {
-  try {
-    return missingSuccessors(live, globalSettingsOf(context)).objects;
-  } catch (error) {
-    // What cannot be converted is a blocker of the hop that converts it.
-    if (error instanceof Refusal) return [];
-    throw error;
-  }
+export function liveConfigsOf({ provisioners, nodeTemplates, pools, classes }: Cluster): JsonObject[] {
+  return [...provisioners, ...nodeTemplates, ...pools, ...classes].map(({ raw }) => raw);
+}
+
+export function successorsAhead(context: PlanContext): JsonObject[] {
+  const successors = orRefusal(() => missingSuccessors(liveConfigsOf(context.cluster), globalSettingsOf(context)));
+  // What cannot be converted is a blocker of the hop that converts it.
+  return successors instanceof Refusal ? [] : successors.objects;
 }
 
 function withKubeletAnnotation(pool: JsonObject): JsonObject {

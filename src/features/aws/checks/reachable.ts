@@ -87,15 +87,13 @@ function checkIamForRoles(context: PlanContext): Finding[] {
   if (!hop || !isIsolated(hop)) return [];
   const withRole = objectsAhead(context).classes.filter((one) => valueAt(one, ['spec', 'role']));
   // Karpenter has made a profile for a role already, so it reaches IAM.
-  if (withRole.length === 0 || withRole.some((one) => valueAt(one, ['status', 'instanceProfile']))) return [];
-  return [
-    roleNeedsIam.found({
-      hop: hop.version,
-      message: `Karpenter has isolatedVPC set, and ${counted('EC2NodeClass', withRole.map(nameOf))} would name a role, since the stack's instance profile goes at 0.32. Karpenter must call IAM to use a role, and launches no node if it cannot reach it.`,
-      remedy:
-        "If Karpenter's pods cannot reach IAM, create an instance profile for the node role outside the stack, and name it in spec.instanceProfile of each AWSNodeTemplate. With drift turned on, Karpenter replaces their nodes after that edit.",
-    }),
-  ];
+  const reachesIam = withRole.some((one) => valueAt(one, ['status', 'instanceProfile']));
+  return roleNeedsIam.foundIf(withRole.length > 0 && !reachesIam, {
+    hop: hop.version,
+    message: `Karpenter has isolatedVPC set, and ${counted('EC2NodeClass', withRole.map(nameOf))} would name a role, since the stack's instance profile goes at 0.32. Karpenter must call IAM to use a role, and launches no node if it cannot reach it.`,
+    remedy:
+      "If Karpenter's pods cannot reach IAM, create an instance profile for the node role outside the stack, and name it in spec.instanceProfile of each AWSNodeTemplate. With drift turned on, Karpenter replaces their nodes after that edit.",
+  });
 }
 
 function checkTarget({ sources, route, cluster }: PlanContext): Finding[] {

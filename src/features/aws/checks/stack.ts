@@ -1,9 +1,8 @@
-import { counted, type Finding } from '../../../api/finding.ts';
+import { counted, findingKind, type Finding } from '../../../api/finding.ts';
 import { STOCK_TEMPLATE_TAG } from '../../../karpenter/iam/names.ts';
 import { actionsBeyond } from '../../../karpenter/iam/needs.ts';
 import { rolePoliciesDropped, withoutKeptPolicies } from '../../../karpenter/iam/node-role.ts';
 import { nameOf, type Statement } from '../../../karpenter/iam/policy.ts';
-import { policiesOf, type StackScope } from '../../../karpenter/iam/render.ts';
 import { changesBetween, remedyForStuck, stackState, type StackChange } from '../../../karpenter/iam/stack-changes.ts';
 import { STOCK_TEMPLATES } from '../../../karpenter/iam/stock-templates.ts';
 import {
@@ -11,40 +10,60 @@ import {
   INSTANCE_PROFILE,
   MANAGED_POLICY,
   parseTemplate,
+  policiesOf,
   QUEUE,
   ROLE,
+  type StackScope,
   type Template,
 } from '../../../karpenter/iam/template.ts';
 import { hasReached } from '../../../karpenter/releases.ts';
 import { sameJson } from '../../../lib/json.ts';
 import type { AwsFacts, StackFacts } from '../../../observe/aws/facts.ts';
 import { objectsWouldBeDeleted } from '../../findings.ts';
-import { rolesLoseRights, stackBusy, stackCustomised, stackNotUpdatable, stackOfAnotherCluster } from './codes.ts';
 import type { ReleaseNeeds } from './templates.ts';
+
+export const stackOfAnotherCluster = findingKind(
+  'StackOfAnotherCluster',
+  'Blocker',
+  "The stack's ClusterName parameter is missing, or names another cluster.",
+);
+export const stackBusy = findingKind(
+  'StackBusy',
+  'Blocker',
+  'The stack is being changed. The run starts by itself once that change has ended.',
+);
+export const stackNotUpdatable = findingKind(
+  'StackNotUpdatable',
+  'Blocker',
+  'The stack is in a failed state, is nested in another, or has a template that cannot be read.',
+);
+export const stackCustomised = findingKind(
+  'StackCustomised',
+  'Risk',
+  "The stack's template or policy was edited. The update puts the release's own template in its place.",
+);
+export const rolesLoseRights = findingKind(
+  'RoleLosesRights',
+  'Risk',
+  "The target's template takes a policy from a role of the stack, such as the role that running nodes use.",
+);
 
 export const LEAVE_TO_OWNER = 'set spec.aws.managedBy to External and update the stack yourself';
 
 export function checkStackOwner(stack: StackFacts, clusterName: string): Finding[] {
   const owner = stack.parameters.ClusterName;
-  if (owner === clusterName) return [];
   const cause = owner ? `is for cluster ${owner}, not ${clusterName}` : 'has no ClusterName parameter';
-  return [
-    stackOfAnotherCluster.found({
-      message: `CloudFormation stack ${stack.name} ${cause}.`,
-      remedy: `Name this cluster's Karpenter stack in spec.aws.stackName, or ${LEAVE_TO_OWNER}.`,
-    }),
-  ];
+  return stackOfAnotherCluster.foundIf(owner !== clusterName, {
+    message: `CloudFormation stack ${stack.name} ${cause}.`,
+    remedy: `Name this cluster's Karpenter stack in spec.aws.stackName, or ${LEAVE_TO_OWNER}.`,
+  });
 }
 
 export function checkStackState({ name, status, parent }: StackFacts): Finding[] {
   if (parent) {
     const message = `CloudFormation stack ${name} is nested in ${parent}, whose next update would undo ours.`;
-    return [
-      stackNotUpdatable.found({
-        message,
-        remedy: 'Set spec.aws.managedBy to External, and update it through its parent.',
-      }),
-    ];
+    const remedy = 'Set spec.aws.managedBy to External, and update it through its parent.';
+    return [stackNotUpdatable.found({ message, remedy })];
   }
   const message = `CloudFormation stack ${name} is in state ${status}.`;
   switch (stackState(status)) {
@@ -88,27 +107,21 @@ export function checkCustomised(stack: KnownStack, releases: readonly ReleaseNee
   const cause = stack.isStock
     ? editedPolicies(stack, [stack.parsed, ...releases.map((release) => release.template)], scope)
     : editedTemplate(withoutKeptPolicies(stack.parsed), nearest, scope);
-  if (!cause) return [];
-  return [
-    stackCustomised.found({
-      message: `CloudFormation stack ${stack.name} ${cause}. The update would discard those edits.`,
-      remedy: `Move the edits out of the stack, such as into a policy of their own, or ${LEAVE_TO_OWNER}.`,
-    }),
-  ];
+  return stackCustomised.foundIf(cause !== undefined, {
+    message: `CloudFormation stack ${stack.name} ${cause}. The update would discard those edits.`,
+    remedy: `Move the edits out of the stack, such as into a policy of their own, or ${LEAVE_TO_OWNER}.`,
+  });
 }
 
 /** What an edited stack loses is asked about as StackCustomised. */
 export function checkRoleRights(stack: KnownStack, next: Template, version: string, scope: StackScope): Finding[] {
   const dropped = stack.parsed && stack.isStock ? rolePoliciesDropped(stack.parsed, next, scope) : [];
-  if (dropped.length === 0) return [];
   const losses = dropped.map(({ logicalId, policy }) => `${nameOf(policy)} from ${logicalId}`);
-  return [
-    rolesLoseRights.found({
-      hop: version,
-      message: `Updating CloudFormation stack ${stack.name} to the template of ${version} would take ${losses.join(', ')}. Running nodes, and pods that use their role, would lose those rights at once.`,
-      remedy: `If anything needs them, grant them in a policy of your own first, or ${LEAVE_TO_OWNER}.`,
-    }),
-  ];
+  return rolesLoseRights.foundIf(dropped.length > 0, {
+    hop: version,
+    message: `Updating CloudFormation stack ${stack.name} to the template of ${version} would take ${losses.join(', ')}. Running nodes, and pods that use their role, would lose those rights at once.`,
+    remedy: `If anything needs them, grant them in a policy of your own first, or ${LEAVE_TO_OWNER}.`,
+  });
 }
 
 function editedTemplate(template: Template, nearest: ReleaseNeeds, scope: StackScope): string {
@@ -128,13 +141,11 @@ function editedPolicies(stack: KnownStack, templates: readonly Template[], scope
 }
 
 export type Loss = StackChange & { physicalId: string };
+type FactsWithStack = AwsFacts & { stack: StackFacts };
+type Span = { from: string; to: string };
 
 /** What the update would remove or replace while something still uses it. */
-export function checkInUse(
-  losses: readonly Loss[],
-  facts: AwsFacts & { stack: StackFacts },
-  route: { from: string; to: string },
-): Finding[] {
+export function checkInUse(losses: readonly Loss[], facts: FactsWithStack, route: Span): Finding[] {
   return losses.flatMap(({ action, logicalId, type, physicalId }) => {
     const user = userOf(type, physicalId, facts, route);
     if (!user) return [];
@@ -146,12 +157,7 @@ export function checkInUse(
   });
 }
 
-function userOf(
-  type: string,
-  physicalId: string,
-  facts: AwsFacts & { stack: StackFacts },
-  route: { from: string; to: string },
-): string | undefined {
+function userOf(type: string, physicalId: string, facts: FactsWithStack, route: Span): string | undefined {
   if (type === MANAGED_POLICY) {
     const holders = facts.stack.policies.find((policy) => policy.arn === physicalId)?.otherHolders ?? [];
     return holders.length > 0 ? counted('other holder', holders) : undefined;
@@ -167,7 +173,7 @@ function userOf(
 }
 
 /** The alpha route moves classes from a stack's profile to its role, and replaces every alpha node, before this. */
-function profilesInUse({ hints }: AwsFacts, { from, to }: { from: string; to: string }): readonly string[] {
+function profilesInUse({ hints }: AwsFacts, { from, to }: Span): readonly string[] {
   const leavesAlpha = !hasReached(from, 'beta') && hasReached(to, 'alpha+beta');
   return leavesAlpha ? (hints.nodeClassProfiles ?? []) : hints.instanceProfiles;
 }

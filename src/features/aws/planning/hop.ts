@@ -1,4 +1,4 @@
-import { counted, type Finding } from '../../../api/finding.ts';
+import { counted, findingKind, type Finding } from '../../../api/finding.ts';
 import { actionsBeyond, isEssential, remembersRefusals } from '../../../karpenter/iam/needs.ts';
 import type { Statement } from '../../../karpenter/iam/policy.ts';
 import { actionsOf, denied, notAllowed, outsideBoundary, rightsOf, type Right } from '../../../karpenter/iam/rights.ts';
@@ -6,11 +6,21 @@ import type { StackChange } from '../../../karpenter/iam/stack-changes.ts';
 import { eraOf, minorOf } from '../../../karpenter/releases.ts';
 import type { AwsFacts } from '../../../observe/aws/facts.ts';
 import type { RegisteredStep } from '../../catalogue.ts';
-import { attachTemporaryPolicy } from '../attach-policies.ts';
 import { awaitRights } from '../await-rights.ts';
-import { rightsDenied, rightsMissing } from '../checks/codes.ts';
 import type { ReleaseNeeds, RightsChange } from '../checks/templates.ts';
+import { attachTemporaryPolicy } from '../policies.ts';
 import type { RoleForecast } from './role-forecast.ts';
+
+export const rightsDenied = findingKind(
+  'RightsDenied',
+  'Risk',
+  "A Deny or a permissions boundary on Karpenter's role refuses a right that the release needs. No Allow overrides that.",
+);
+export const rightsMissing = findingKind(
+  'RightsMissing',
+  'Warning',
+  "Another owner manages Karpenter's role, and the run will wait until that owner grants the rights named.",
+);
 
 export interface AwsPlanInput {
   facts: AwsFacts;
@@ -61,7 +71,12 @@ export function planHop(role: RoleForecast, hop: Hop, tags: Record<string, strin
 
 function grant(role: RoleForecast, { earlier, release }: Hop, tags: Record<string, string>): Grant {
   const { version, needed } = release;
-  const findings = checkRefusals(role, release);
+  const refused = actionsOf(refusals(role, rightsOf(needed).filter(isEssential)));
+  const findings = rightsDenied.foundIf(refused.length > 0, {
+    hop: version,
+    message: `A Deny or the permissions boundary of IAM role ${role.on.role} refuses ${counted('action', refused)} that Karpenter ${version} needs.`,
+    remedy: 'Take them out of the Deny, or allow them in the boundary.',
+  });
   if (notAllowed(rightsOf(needed), role.statements, role.on.place).length === 0) return { attach: [], findings };
   const earlierRights = rightsHeld(role, earlier.needed ?? needed);
   const policies = role.attachTemporary(version, needed);
@@ -81,18 +96,6 @@ function refusals(role: RoleForecast, rights: readonly Right[]): Right[] {
   return [...denied(rights, role.statements, role.on.place), ...bounded];
 }
 
-function checkRefusals(role: RoleForecast, { version, needed }: ReleaseNeeds): Finding[] {
-  const actions = actionsOf(refusals(role, rightsOf(needed).filter(isEssential)));
-  if (actions.length === 0) return [];
-  return [
-    rightsDenied.found({
-      hop: version,
-      message: `A Deny or the permissions boundary of IAM role ${role.on.role} refuses ${counted('action', actions)} that Karpenter ${version} needs.`,
-      remedy: 'Take them out of the Deny, or allow them in the boundary.',
-    }),
-  ];
-}
-
 /** The step is planned even when nothing is missing, since the owner may change the role before the hop starts. */
 function askOwner(role: RoleForecast, { earlier, release: { version, needed } }: Hop): Grant {
   const running = { version: earlier.version, rights: rightsHeld(role, earlier.needed ?? []).filter(isEssential) };
@@ -101,12 +104,11 @@ function askOwner(role: RoleForecast, { earlier, release: { version, needed } }:
   role.held = [...role.held, { statements: needed }];
   const awaitPropagation = lacking.length > 0 && remembersRefusals(version);
   const attach = [awaitRights.plan(version, { ...role.on, version, rights, running, awaitPropagation })];
-  if (lacking.length === 0) return { attach, findings: [] };
-  const finding = rightsMissing.found({
+  const findings = rightsMissing.foundIf(lacking.length > 0, {
     hop: version,
     message: `IAM role ${role.on.role} lacks, in whole or in part, ${counted('action', lacking)} that Karpenter ${version} needs.`,
     remedy:
       'When the run waits, `karpenter-upgrade status --changes` prints the policy to add. Keep the present policies until the run ends.',
   });
-  return { attach, findings: [finding] };
+  return { attach, findings };
 }

@@ -1,16 +1,31 @@
-import type { Finding } from '../../../api/finding.ts';
+import { counted, findingKind, type Finding } from '../../../api/finding.ts';
+import { STOCK_TEMPLATE_TAG } from '../../../karpenter/iam/names.ts';
 import { queueOfHop, type Installation } from '../../../karpenter/iam/needs.ts';
+import { nameOf } from '../../../karpenter/iam/policy.ts';
+import { dispensable, rightsOf } from '../../../karpenter/iam/rights.ts';
+import { minorOf } from '../../../karpenter/releases.ts';
+import type { AwsFacts } from '../../../observe/aws/facts.ts';
 import type { RegisteredStep } from '../../catalogue.ts';
-import { attachTemporaryPolicy } from '../attach-policies.ts';
+import { awsAccessDenied } from '../../findings.ts';
 import { checkBinding, checkReads } from '../checks/access.ts';
+import { checkStackOwner, recogniseStack, type KnownStack } from '../checks/stack.ts';
 import { readRelease, templateChangesBetween, type ReleaseNeeds } from '../checks/templates.ts';
-import { removeTemporaryPolicies } from '../remove-temporary-policies.ts';
-import { RoleForecast } from './role-forecast.ts';
-import { planHops, planOwnRoute, type Route } from './route.ts';
-import type { AwsPlan, AwsPlanInput } from './hop.ts';
+import { attachTemporaryPolicy, removeTemporaryPolicies } from '../policies.ts';
+import { updateStack } from '../update-stack.ts';
+import { planHop, type AwsPlan, type AwsPlanInput, type Hop } from './hop.ts';
+import { checkAttachments, RoleForecast } from './role-forecast.ts';
+import { planStackUpdate, type StackPlan } from './stack-update.ts';
 
-export { rightsBetween, stackChangesBetween } from '../checks/templates.ts';
-export type * from './hop.ts';
+export const accessUnproven = findingKind(
+  'AWSAccessUnproven',
+  'Warning',
+  "IAM's simulator refused one of the operator's writes, but lacked condition keys that the real request may have.",
+);
+export const temporaryPolicyKept = findingKind(
+  'TemporaryPolicyKept',
+  'Warning',
+  'A temporary policy will stay attached after the run, since nothing else grants its rights.',
+);
 
 export function planAws(input: AwsPlanInput): AwsPlan {
   const { facts, from } = input;
@@ -52,15 +67,9 @@ export function planAwsUndo(attachSteps: readonly RegisteredStep[]): RegisteredS
     .filter((step) => step.kind === attachTemporaryPolicy.kind)
     .toReversed()
     .map((step) => {
-      const { place, clusterName, role, policies, earlierRights } = attachTemporaryPolicy.args.parse(step.args);
+      const { place, clusterName, role, policies, earlierRights: rights } = attachTemporaryPolicy.args.parse(step.args);
       const arns = policies.map((policy) => policy.arn);
-      return removeTemporaryPolicies.plan(step.hop, {
-        place,
-        clusterName,
-        role,
-        policies: arns,
-        rights: earlierRights,
-      });
+      return removeTemporaryPolicies.plan(step.hop, { place, clusterName, role, policies: arns, rights });
     });
 }
 
@@ -71,4 +80,101 @@ function blocked({ hops }: AwsPlanInput, findings: Finding[]): AwsPlan {
     finishing: [],
     stackChanges: [],
   };
+}
+
+export interface Route {
+  /** Only its version is known when the present release's template is not at hand. */
+  from: ReleaseNeeds | { version: string };
+  hops: readonly ReleaseNeeds[];
+  /** The release that a run under way started from, if its template is at hand. */
+  origin: ReleaseNeeds | undefined;
+}
+
+/** With no `tags` for temporary policies, the role is another owner's. */
+function planHops(role: RoleForecast, route: Route, tags?: Record<string, string>): AwsPlan {
+  const plan: AwsPlan = { findings: [], hops: {}, finishing: [], stackChanges: [] };
+  let earlier: Hop['earlier'] = route.from;
+  for (const release of route.hops) {
+    const { findings, ...hop } = planHop(role, { earlier, release }, tags);
+    plan.hops[release.version] = hop;
+    plan.findings.push(...findings);
+    earlier = release;
+  }
+  return plan;
+}
+
+function planOwnRoute(role: RoleForecast, route: Route, facts: AwsFacts): AwsPlan {
+  const stack = facts.stack && recogniseStack(facts.stack, facts, releasesOf(route));
+  const plan = planHops(role, route, tagsFor(stack));
+  const finishing = planFinishing(role, route, facts, stack);
+  const steps = [...Object.values(plan.hops).flatMap((hop) => hop.attach), ...finishing.steps];
+  return {
+    findings: [...plan.findings, ...finishing.findings, ...checkAttachments(role), ...checkWrites(facts, steps)],
+    hops: plan.hops,
+    finishing: finishing.steps,
+    stackChanges: finishing.changes,
+  };
+}
+
+function planFinishing(role: RoleForecast, route: Route, facts: AwsFacts, stack: KnownStack | undefined): StackPlan {
+  const nothing: StackPlan = { findings: [], steps: [], changes: [] };
+  const target = route.hops.at(-1);
+  const foreign = stack ? checkStackOwner(stack, role.on.clusterName) : [];
+  if (!target || foreign.length > 0) return { ...nothing, findings: foreign };
+  // Within a minor the stack is left alone, unless an earlier run stopped short of updating it.
+  if (minorOf(route.from.version) === minorOf(target.version) && role.temporary.length === 0) return nothing;
+  const common = { facts, target, fromVersion: route.from.version, releases: releasesOf(route), tags: tagsFor(stack) };
+  const update = stack ? planStackUpdate(role, { ...common, stack }) : nothing;
+  return withCleanup(update, role, target, facts);
+}
+
+function releasesOf({ origin, from, hops }: Route): readonly ReleaseNeeds[] {
+  return [...(origin ? [origin] : []), ...('needed' in from ? [from] : []), ...hops];
+}
+
+function tagsFor(stack: KnownStack | undefined): Record<string, string> {
+  return stack?.isStock ? { [STOCK_TEMPLATE_TAG]: stack.fingerprint } : {};
+}
+
+/** Only the rights that the planned steps use count. */
+function checkWrites({ deniedWrites, doubtfulWrites = [] }: AwsFacts, steps: readonly RegisteredStep[]): Finding[] {
+  const services = new Set(steps.map((step) => (step.kind === updateStack.kind ? 'cloudformation' : 'iam')));
+  const isUsed = (action: string): boolean => [...services].some((service) => action.startsWith(`${service}:`));
+  const lacking = deniedWrites.filter(isUsed);
+  const doubtful = doubtfulWrites.filter(({ action }) => isUsed(action));
+  const keys = [...new Set(doubtful.flatMap(({ missingKeys }) => missingKeys))];
+  if (lacking.length === 0) {
+    const message = `IAM's simulator refuses the operator's own role ${doubtful.map(({ action }) => action).join(', ')}, but had no value for ${counted('condition key', keys)}. If the real calls are refused too, the run stops at that step.`;
+    const remedy = "Compare the role's policies with the one that `karpenter-upgrade iam-policy` prints.";
+    return accessUnproven.foundIf(doubtful.length > 0, { message, remedy });
+  }
+  const message = `The operator's own AWS role may not call ${lacking.join(', ')}, which this run needs.`;
+  const remedy = 'Grant the policy that `karpenter-upgrade iam-policy` prints, or set spec.aws.managedBy to External.';
+  return [awsAccessDenied.found({ message, remedy })];
+}
+
+/** Adds the removal of the temporary policies to the stack's update. */
+function withCleanup(update: StackPlan, role: RoleForecast, target: ReleaseNeeds, facts: AwsFacts): StackPlan {
+  const [{ version, needed }, { stack, leftovers }] = [target, facts];
+  const rights = rightsOf(needed);
+  const policies = role.temporary.map((policy) => policy.arn);
+  const spare = dispensable(policies, role.held, rights, role.on.place);
+  const kept = policies.filter((arn) => !spare.includes(arn));
+  // What an earlier run had to keep, and this one must keep too, is no work.
+  const isSettled = (arn: string): boolean =>
+    leftovers.some((policy) => policy.arn === arn && (kept.includes(arn) || policy.otherHolders.length > 0)) &&
+    kept.includes(arn) === role.attachedArns.includes(arn);
+  const steps = policies.every(isSettled)
+    ? []
+    : [removeTemporaryPolicies.plan(version, { ...role.on, policies, rights })];
+
+  const why = stack
+    ? `the policies of stack ${stack.name} do not grant all the same rights, such as for a queue or node role of your own, or because it cannot be updated`
+    : 'there is no CloudFormation stack to grant the same rights';
+  const findings = temporaryPolicyKept.foundIf(kept.length > 0, {
+    hop: version,
+    message: `${kept.map(nameOf).join(', ')} will stay attached to IAM role ${role.on.role}: ${why}.`,
+    remedy: `Keep it, or grant the same rights in a policy of your own, which \`karpenter-upgrade iam-policy --controller --to ${version}\` prints. The next run then removes it.`,
+  });
+  return { ...update, findings: [...update.findings, ...findings], steps: [...update.steps, ...steps] };
 }

@@ -1,11 +1,16 @@
-import type { Finding } from '../../../api/finding.ts';
+import { findingKind, type Finding } from '../../../api/finding.ts';
 import { freePolicyName } from '../../../karpenter/iam/names.ts';
 import { iamArn, splitPolicy, type Statement } from '../../../karpenter/iam/policy.ts';
 import { statementsIn, type HeldPolicy } from '../../../karpenter/iam/rights.ts';
 import { sameJson } from '../../../lib/json.ts';
 import type { AwsFacts, RoleFacts } from '../../../observe/aws/facts.ts';
-import { attachmentLimit } from '../checks/codes.ts';
 import type { OnRole } from '../role.ts';
+
+export const attachmentLimit = findingKind(
+  'AttachmentLimit',
+  'Blocker',
+  "At some point of the run, Karpenter's role would need more managed policies than the account allows.",
+);
 
 type ManagedPolicy = Required<HeldPolicy>;
 
@@ -75,11 +80,8 @@ export class RoleForecast {
 }
 
 export function checkAttachments({ peak, facts: { name, attachmentQuota } }: RoleForecast): Finding[] {
-  if (peak <= attachmentQuota) return [];
-  return [
-    attachmentLimit.found({
-      message: `IAM role ${name} would need ${peak} managed policies at once, and the account allows ${attachmentQuota}.`,
-      remedy: `Detach ${peak - attachmentQuota} of its other policies or make them inline, or raise the IAM quota "Managed policies per role" in Service Quotas.`,
-    }),
-  ];
+  return attachmentLimit.foundIf(peak > attachmentQuota, {
+    message: `IAM role ${name} would need ${peak} managed policies at once, and the account allows ${attachmentQuota}.`,
+    remedy: `Detach ${peak - attachmentQuota} of its other policies or make them inline, or raise the IAM quota "Managed policies per role" in Service Quotas.`,
+  });
 }

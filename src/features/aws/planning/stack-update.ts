@@ -1,26 +1,31 @@
-import type { Finding } from '../../../api/finding.ts';
+import { findingKind, type Finding } from '../../../api/finding.ts';
 import { templateForUpdate } from '../../../karpenter/iam/node-role.ts';
 import { nameOf, POLICY_SIZE_LIMIT, policySize } from '../../../karpenter/iam/policy.ts';
-import { policiesOf, type StackScope, type TemplatePolicy } from '../../../karpenter/iam/render.ts';
 import { dispensable, lostBetween, rightsOf, statementsIn, type HeldPolicy } from '../../../karpenter/iam/rights.ts';
 import { describeUpdate, destroys, type StackChange } from '../../../karpenter/iam/stack-changes.ts';
+import { policiesOf, type StackScope, type TemplatePolicy } from '../../../karpenter/iam/template.ts';
 import type { AwsFacts } from '../../../observe/aws/facts.ts';
 import type { RegisteredStep } from '../../catalogue.ts';
-import { attachStackPolicies, attachTemporaryPolicy } from '../attach-policies.ts';
-import { stackNotUpdatable, stackPolicyTooLarge } from '../checks/codes.ts';
 import {
   checkCustomised,
   checkInUse,
   checkRoleRights,
   checkStackState,
   LEAVE_TO_OWNER,
+  stackNotUpdatable,
   type KnownStack,
   type Loss,
 } from '../checks/stack.ts';
 import type { ReleaseNeeds } from '../checks/templates.ts';
-import { removeTemporaryPolicies } from '../remove-temporary-policies.ts';
+import { attachStackPolicies, attachTemporaryPolicy, removeTemporaryPolicies } from '../policies.ts';
 import { updateStack } from '../update-stack.ts';
 import type { RoleForecast } from './role-forecast.ts';
+
+export const stackPolicyTooLarge = findingKind(
+  'StackPolicyTooLarge',
+  'Warning',
+  "The cluster's name makes a policy of the target's template too long for IAM, so the stack is not updated.",
+);
 
 export interface StackUpdate {
   facts: AwsFacts;

@@ -30,11 +30,10 @@ export function checkDowntime(context: PlanContext): Finding[] {
   });
 }
 
+type Obstacle = { cause: string; remedy: string };
+
 /** Why the run cannot keep an old pod running beside a new one. */
-function obstacleToOverlap(
-  cluster: Cluster,
-  controller: ControllerShape,
-): { cause: string; remedy: string } | undefined {
+function obstacleToOverlap(cluster: Cluster, controller: ControllerShape): Obstacle | undefined {
   const twoReplicas =
     "set replicas: 2 and strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 1}} in Karpenter's values";
   if (!electsLeader(controller.env))

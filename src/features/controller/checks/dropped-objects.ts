@@ -23,32 +23,25 @@ export function checkDroppedObjects({ cluster: { install, owners }, sources }: P
   return sources.hops.flatMap(({ version: hop, manifest: after, valuesBefore }, index) => {
     const before = sources.hops[index - 1]?.manifest ?? deployed;
     const { vital, toKeep } = droppedObjects({ ...install, before, valuesBefore, after });
-    return [...(vital.length > 0 ? [deletion(vital, hop)] : []), ...(toKeep.length > 0 ? [parting(toKeep, hop)] : [])];
+    return [
+      ...objectsWouldBeDeleted.foundIf(vital.length > 0, {
+        hop,
+        message: `The chart of ${hop} no longer renders ${describe(vital)}, which Helm would delete.`,
+        remedy:
+          'Remove from spec.karpenter.values whatever renames or disables them, such as fullnameOverride or serviceAccount. If a post-renderer added them, move them out of the release first.',
+      }),
+      ...objectsLeaveRelease.foundIf(toKeep.length > 0, {
+        hop,
+        message: `${describe(toKeep)} from extraObjects will leave the Helm release at ${hop}. The run keeps them in the cluster.`,
+        remedy: 'Keep them in manifests of their own from then on.',
+      }),
+    ];
   });
 }
 
 function describe(objects: ManifestObject[]): string {
-  return counted(
-    'object',
-    objects.map(({ kind, metadata }) => `${kind} ${metadata.name}`),
-  );
-}
-
-function deletion(objects: ManifestObject[], hop: string): Finding {
-  return objectsWouldBeDeleted.found({
-    hop,
-    message: `The chart of ${hop} no longer renders ${describe(objects)}, which Helm would delete.`,
-    remedy:
-      'Remove from spec.karpenter.values whatever renames or disables them, such as fullnameOverride or serviceAccount. If a post-renderer added them, move them out of the release first.',
-  });
-}
-
-function parting(objects: ManifestObject[], hop: string): Finding {
-  return objectsLeaveRelease.found({
-    hop,
-    message: `${describe(objects)} from extraObjects will leave the Helm release at ${hop}. The run keeps them in the cluster.`,
-    remedy: 'Keep them in manifests of their own from then on.',
-  });
+  const labels = objects.map(({ kind, metadata }) => `${kind} ${metadata.name}`);
+  return counted('object', labels);
 }
 
 const SYNC_OPTIONS = 'argocd.argoproj.io/sync-options';
@@ -73,12 +66,9 @@ export function checkOwnedExtraObjects({ cluster, route }: PlanContext): Finding
   const names = [...provisioners, ...nodeTemplates]
     .filter(isAtRisk)
     .map(({ kind, metadata }) => `${kind.toLowerCase()}/${metadata.name}`);
-  if (names.length === 0) return [];
-  return [
-    objectsWouldBeDeleted.found({
-      hop,
-      message: `${formatOwner(owners.controller)} deploys ${counted('object', names)} together with Karpenter. Any that comes from extraObjects is deleted at ${hop}, with its nodes.`,
-      remedy: `Protect them, then move them to manifests of their own:\nkubectl annotate --overwrite ${names.join(' ')} helm.sh/resource-policy=keep ${SYNC_OPTIONS}=Prune=false`,
-    }),
-  ];
+  return objectsWouldBeDeleted.foundIf(names.length > 0, {
+    hop,
+    message: `${formatOwner(owners.controller)} deploys ${counted('object', names)} together with Karpenter. Any that comes from extraObjects is deleted at ${hop}, with its nodes.`,
+    remedy: `Protect them, then move them to manifests of their own:\nkubectl annotate --overwrite ${names.join(' ')} helm.sh/resource-policy=keep ${SYNC_OPTIONS}=Prune=false`,
+  });
 }

@@ -49,15 +49,12 @@ function checkReadiness(context: PlanContext): Finding[] {
     .flatMap(({ name, ready, trouble }) =>
       !ready && trouble && trouble !== 'ContainerCreating' ? `${name}: ${trouble}` : [],
     );
-  if (ready > 0 && troubles.length === 0) return [];
   const detail = troubles.length > 0 ? `, and ${counted('pod', troubles)} in trouble` : '';
   const kind = ready === 0 && !isRetreat(context) ? controllerDown : controllerDegraded;
-  return [
-    kind.found({
-      message: `Deployment ${namespace}/${fullName} has ${ready} of ${deployment.spec.replicas} replicas ready${detail}.`,
-      remedy: `Fix that first, unless the upgrade itself is meant to fix it:\nkubectl describe -n ${namespace} deployment/${fullName}\nkubectl logs -n ${namespace} deployment/${fullName}`,
-    }),
-  ];
+  return kind.foundIf(ready === 0 || troubles.length > 0, {
+    message: `Deployment ${namespace}/${fullName} has ${ready} of ${deployment.spec.replicas} replicas ready${detail}.`,
+    remedy: `Fix that first, unless the upgrade itself is meant to fix it:\nkubectl describe -n ${namespace} deployment/${fullName}\nkubectl logs -n ${namespace} deployment/${fullName}`,
+  });
 }
 
 export const releaseBusy = findingKind(
@@ -77,16 +74,12 @@ export function checkReleaseBusy({ cluster: { install, crdRelease, owners } }: P
   const foreign = ours.flatMap((release) => (release && !release.newest.mark ? [release] : []));
   return [...new Map(foreign.map((release) => [release.newest.name, release])).values()].flatMap((release) => {
     if (release.isPending) return busyFinding(release);
+    const { name, namespace, number, status } = release.newest;
     // With no earlier revision, the failed one's values are the ones that the run reads.
-    const hidesValues = release.newest.status === 'failed' && release.newest.number !== release.live.number;
-    return hidesValues ? failedFinding(release) : [];
-  });
-}
-
-function failedFinding({ newest: { name, namespace, number }, live }: ReleaseFacts): Finding {
-  return releaseFailed.found({
-    message: `Revision ${number} of the Helm release ${namespace}/${name} failed. Some of its objects may be live, and the run would go on from the values of revision ${live.number}.`,
-    remedy: `Run that upgrade again until it succeeds, or go back:\nhelm rollback ${name} ${live.number} -n ${namespace}`,
+    return releaseFailed.foundIf(status === 'failed' && number !== release.live.number, {
+      message: `Revision ${number} of the Helm release ${namespace}/${name} failed. Some of its objects may be live, and the run would go on from the values of revision ${release.live.number}.`,
+      remedy: `Run that upgrade again until it succeeds, or go back:\nhelm rollback ${name} ${release.live.number} -n ${namespace}`,
+    });
   });
 }
 

@@ -34,8 +34,7 @@ function onOwnNodes({ cluster: { install, nodes }, related }: PlanContext): Find
     const names = nodes
       .filter(({ name, pool, provisioner }) => (pool ?? provisioner) && hostNames.includes(name))
       .map(({ name }) => name);
-    if (names.length === 0) return [];
-    return runsOnOwnNodes.found({
+    return runsOnOwnNodes.foundIf(names.length > 0, {
       message: `${who} runs on ${counted('node', names)} of Karpenter's. If that node goes while Karpenter is down, nothing launches another.`,
       remedy: `Run it on a managed node group or on Fargate, with this required node affinity:\nmatchExpressions: [${rules}]`,
     });
@@ -60,5 +59,5 @@ function inOneZone({ cluster: { install, nodes }, route, sources }: PlanContext)
   const hop = hopEntering(route, 'beta+v1');
   const message = `${where} The chart of ${hop} wants two zones by default; the values of this run do not.`;
   const remedy = 'Keep topologySpreadConstraints in your values, until Karpenter has a node in a second zone.';
-  return hop ? [replicasInOneZone.found({ hop, message, remedy })] : [];
+  return replicasInOneZone.foundIf(hop !== undefined, { hop, message, remedy });
 }

@@ -76,13 +76,8 @@ function faultFindings(target: string): Finding[] {
   const reason = reasonToAvoid(target);
   if (reason === undefined) return [];
   const minor = minorOf(target);
-  return [
-    releaseToAvoid.found({
-      hop: target,
-      message: `${target} is best avoided: ${reason}.`,
-      remedy: `Set targetVersion: "${minor}", which takes ${resolveVersion(minor)}.`,
-    }),
-  ];
+  const remedy = `Set targetVersion: "${minor}", which takes ${resolveVersion(minor)}.`;
+  return [releaseToAvoid.found({ hop: target, message: `${target} is best avoided: ${reason}.`, remedy })];
 }
 
 export const noWayBack = findingKind(
@@ -103,26 +98,18 @@ export function checkWayBack({ route: { from, target, direction } }: Pick<PlanCo
     const message = `There is no way back from ${from} to ${target}: ${obstacle}.`;
     return [noWayBack.found({ message, remedy: 'Choose another spec.targetVersion.' })];
   }
-  return [
-    downgrade.found({
-      hop: target,
-      message: `${target} is lower than the running ${from}. Fields that ${target} does not know are lost from pools and classes.`,
-      remedy: 'Check that you really want to downgrade.',
-    }),
-  ];
+  const message = `${target} is lower than the running ${from}. Fields that ${target} does not know are lost from pools and classes.`;
+  return [downgrade.found({ hop: target, message, remedy: 'Check that you really want to downgrade.' })];
 }
 
 /** A way back that the releases allow, and the cluster's objects do not. */
 export function checkObjectsLeftBehind({ cluster: { pools, claims }, route }: PlanContext): Finding[] {
   const names = [...new Set([...pools.map(({ metadata }) => metadata.name), ...claims.map(({ pool }) => pool)])];
   const leavesPools = route.hops.length > 0 && eraOf(route.target) === 'alpha' && eraOf(route.from) !== 'alpha';
-  if (!leavesPools || names.length === 0) return [];
-  return [
-    noWayBack.found({
-      message: `${route.target} does not know NodePools, and would orphan ${counted('NodePool', names)} and their nodes.`,
-      remedy: `Stay on ${route.from}, or move the workloads back to Provisioners first. Deleting a pool drains all its nodes at once.`,
-    }),
-  ];
+  return noWayBack.foundIf(leavesPools && names.length > 0, {
+    message: `${route.target} does not know NodePools, and would orphan ${counted('NodePool', names)} and their nodes.`,
+    remedy: `Stay on ${route.from}, or move the workloads back to Provisioners first. Deleting a pool drains all its nodes at once.`,
+  });
 }
 
 export function checkSources({ sources }: PlanContext): Finding[] {

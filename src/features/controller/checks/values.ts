@@ -92,8 +92,7 @@ export function checkImage({ cluster: { install }, sources }: PlanContext): Find
     if (image === undefined) return [];
     const keepsDigest = runningDigest !== '' && parseImage(image).digest === runningDigest;
     const held = keepsDigest ? install.declaredVersion : versionOfImage(image);
-    if (held === version) return [];
-    return imagePinned.found({
+    return imagePinned.foundIf(held !== version, {
       hop: version,
       message: `With its values, the chart of ${version} renders an image that is not ${version}. A digest wins over a tag.`,
       remedy:
@@ -109,11 +108,8 @@ export const clusterNameUnknown = findingKind(
 );
 
 export function checkClusterName({ aws, cluster: { install }, route }: PlanContext): Finding[] {
-  if (aws || route.hops.length === 0) return [];
-  return [
-    clusterNameUnknown.found({
-      message: `Deployment ${install.namespace}/${install.fullName} does not give the cluster's name as a literal value.`,
-      remedy: 'Set spec.aws.clusterName.',
-    }),
-  ];
+  return clusterNameUnknown.foundIf(!aws && route.hops.length > 0, {
+    message: `Deployment ${install.namespace}/${install.fullName} does not give the cluster's name as a literal value.`,
+    remedy: 'Set spec.aws.clusterName.',
+  });
 }

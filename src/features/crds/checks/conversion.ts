@@ -1,6 +1,8 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
 import { conversionServiceOf, storageVersionOf, type ConversionService } from '../../../karpenter/crds.ts';
+import { INSTANCE_LABEL } from '../../../karpenter/helm-marks.ts';
 import { WEBHOOK_PORT_NAME } from '../../../karpenter/names.ts';
+import { policiesShuttingOut } from '../../../karpenter/network-policy.ts';
 import { commandsToDeployWebhook } from '../../../karpenter/recovery.ts';
 import { chartVersionOf, eraOf, hasConversionWebhook, minorOf, resolveVersion } from '../../../karpenter/releases.ts';
 import { controllerShapeIn } from '../../../karpenter/rendered-controller.ts';
@@ -9,7 +11,6 @@ import type { LiveCrd } from '../../../observe/crds.ts';
 import type { Install } from '../../../observe/install.ts';
 import { isControllerDown, isRetreat, type PlanContext } from '../../check.ts';
 import { mayHoldV1 } from './storage.ts';
-import { policyFault, type Fault } from './webhook-policy.ts';
 
 export const conversionBroken = findingKind(
   'ConversionBroken',
@@ -103,8 +104,9 @@ function unreachable(context: PlanContext, crds: LiveCrd[]): Fault | undefined {
   return { message: `${message} ${said(failure)}`, remedy };
 }
 
-function likeliestCause({ cluster: { install }, related }: PlanContext, crds: LiveCrd[]): Fault {
-  const { namespace, fullName, pods, deployment } = install;
+function likeliestCause(context: PlanContext, crds: LiveCrd[]): Fault {
+  const { related, cluster } = context;
+  const { namespace, fullName, pods, deployment } = cluster.install;
   const controller = `-n ${namespace} deployment/${fullName}`;
   if (!pods.some(({ ready }) => ready)) {
     const remedy = `Find out why, and fix it:\nkubectl logs ${controller}`;
@@ -120,10 +122,48 @@ function likeliestCause({ cluster: { install }, related }: PlanContext, crds: Li
     };
   }
   return (
-    policyFault(related.networkPolicies, controllerShapeIn([deployment.raw]), namespace) ?? {
+    policyFault(context, [deployment.raw]) ?? {
       message: `The webhook of Deployment ${namespace}/${fullName} is on and correctly addressed, but does not answer.`,
       remedy:
         "Let the cluster's security group reach the webhook's port on the controller's nodes. On an overlay network, set hostNetwork: true in Karpenter's values.",
     }
   );
+}
+
+export const webhookShutOut = findingKind(
+  'WebhookShutOut',
+  'Risk',
+  'The route starts to convert objects through a webhook, and a NetworkPolicy, if it is enforced, keeps the API server from it.',
+);
+
+type Fault = Pick<Finding, 'message' | 'remedy'>;
+
+export function checkWebhookPolicy(context: PlanContext): Finding[] {
+  const { cluster, sources } = context;
+  // Conversion that works now shows that the policy lets it through, or is not enforced.
+  const hop = cluster.converting ? undefined : sources.hops.find(({ conversionService }) => conversionService);
+  if (!hop) return [];
+  const fault = policyFault(context, hop.manifest);
+  return fault ? [webhookShutOut.found({ hop: hop.version, ...fault })] : [];
+}
+
+function policyFault({ related, cluster }: PlanContext, objects: unknown[]): Fault | undefined {
+  const [controller, { namespace }] = [controllerShapeIn(objects), cluster.install];
+  // Policies do not apply to a pod on its node's own network.
+  if (!controller || controller.hostNetwork) return undefined;
+  const { podLabels: labels, env } = controller;
+  const listener = { labels, port: Number(env.WEBHOOK_PORT), portName: WEBHOOK_PORT_NAME };
+  const names = policiesShuttingOut(related.networkPolicies, listener);
+  if (names.length === 0) return undefined;
+  const podSelector = { matchLabels: { [INSTANCE_LABEL]: labels[INSTANCE_LABEL] } };
+  const policy = {
+    apiVersion: 'networking.k8s.io/v1',
+    kind: 'NetworkPolicy',
+    metadata: { name: 'karpenter-webhook', namespace },
+    spec: { podSelector, ingress: [{ ports: [{ port: WEBHOOK_PORT_NAME }] }] },
+  };
+  return {
+    message: `The API server is kept from Karpenter's webhook by ${counted('NetworkPolicy', names)} in ${namespace}.`,
+    remedy: `Admit it:\necho '${JSON.stringify(policy)}' | kubectl apply -f -`,
+  };
 }

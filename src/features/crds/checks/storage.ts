@@ -11,7 +11,6 @@ import {
   minorOf,
   resolveVersion,
 } from '../../../karpenter/releases.ts';
-import type { Cluster } from '../../../observe/cluster.ts';
 import type { LiveCrd } from '../../../observe/crds.ts';
 import type { PlanContext } from '../../check.ts';
 
@@ -28,32 +27,25 @@ const amisSchema = z.array(z.object({ name: z.string().default('') })).catch([])
 export function checkVersionSkew({ cluster }: PlanContext): Finding[] {
   const controlPlane = kubernetesMinorOf(cluster.kubernetes) ?? 0;
   const lags = (version: string = ''): boolean => (kubernetesMinorOf(version) ?? Infinity) < controlPlane;
-  return [...laggingNodes(cluster, lags), ...laggingClasses(cluster, lags)].map(({ message, remedy }) =>
-    versionSkew.found({ message: `The control plane runs 1.${controlPlane}, but ${message}.`, remedy }),
-  );
-}
-
-type Lags = (version: string | undefined) => boolean;
-type Skew = Pick<Finding, 'message' | 'remedy'>;
-
-function laggingNodes({ nodes }: Cluster, lags: Lags): Skew[] {
-  const lagging = nodes.filter(
-    ({ kubeletVersion, deleting, isProbe }) => !deleting && !isProbe && lags(kubeletVersion),
-  );
-  const names = lagging.map(({ name, kubeletVersion }) => `${name}: ${kubeletVersion}`);
-  const remedy =
-    "Replace them before the next EKS upgrade. spec.nodes.replace: All does so for Karpenter's nodes; update a managed node group in EKS.";
-  return names.length > 0 ? [{ message: `the kubelet is older on ${counted('node', names)}`, remedy }] : [];
-}
-
-function laggingClasses({ classes, nodeTemplates }: Cluster, lags: Lags): Skew[] {
-  const names = [...classes, ...nodeTemplates].flatMap(({ metadata, status }) => {
+  const nodes = cluster.nodes
+    .filter(({ kubeletVersion, deleting, isProbe }) => !deleting && !isProbe && lags(kubeletVersion))
+    .map(({ name, kubeletVersion }) => `${name}: ${kubeletVersion}`);
+  const classes = [...cluster.classes, ...cluster.nodeTemplates].flatMap(({ metadata, status }) => {
     const versions = amisSchema.parse(status.amis).map(({ name }) => KUBERNETES_IN_AMI_NAME.exec(name)?.[1]);
     const oldest = versions.filter(lags).sort()[0];
     return oldest ? [`${metadata.name}: ${oldest}`] : [];
   });
-  const remedy = 'Select an AMI for this Kubernetes in each. With drift on, that replaces their nodes.';
-  return names.length > 0 ? [{ message: `an older AMI is pinned by ${counted('node class', names)}`, remedy }] : [];
+  return [
+    ...versionSkew.foundIf(nodes.length > 0, {
+      message: `The control plane runs 1.${controlPlane}, but the kubelet is older on ${counted('node', nodes)}.`,
+      remedy:
+        "Replace them before the next EKS upgrade. spec.nodes.replace: All does so for Karpenter's nodes; update a managed node group in EKS.",
+    }),
+    ...versionSkew.foundIf(classes.length > 0, {
+      message: `The control plane runs 1.${controlPlane}, but an older AMI is pinned by ${counted('node class', classes)}.`,
+      remedy: 'Select an AMI for this Kubernetes in each. With drift on, that replaces their nodes.',
+    }),
+  ];
 }
 
 export const storageNotMigrated = findingKind(
@@ -76,13 +68,10 @@ function unmigratedStorage({ cluster: { crds }, route }: PlanContext): Finding[]
   const names = crds
     .filter(({ status }) => status.storedVersions.includes('v1beta1'))
     .map(({ metadata }) => metadata.name);
-  if (eraOf(route.from) !== 'v1' || eraOf(route.target) !== 'v1' || names.length === 0) return [];
-  return [
-    storageNotMigrated.found({
-      message: `Karpenter runs ${route.from}, but objects of ${counted('CRD', names)} may still be stored as v1beta1.`,
-      remedy: `Set targetVersion: "${minorOf(lastOfEra('beta+v1'))}" first, and come back to ${route.target} once that has succeeded. Do not edit storedVersions: objects stored as v1beta1 would become unreadable.`,
-    }),
-  ];
+  return storageNotMigrated.foundIf(eraOf(route.from) === 'v1' && eraOf(route.target) === 'v1' && names.length > 0, {
+    message: `Karpenter runs ${route.from}, but objects of ${counted('CRD', names)} may still be stored as v1beta1.`,
+    remedy: `Set targetVersion: "${minorOf(lastOfEra('beta+v1'))}" first, and come back to ${route.target} once that has succeeded. Do not edit storedVersions: objects stored as v1beta1 would become unreadable.`,
+  });
 }
 
 export function mayHoldV1(crds: LiveCrd[]): boolean {
@@ -93,24 +82,19 @@ export function mayHoldV1(crds: LiveCrd[]): boolean {
 function storedAhead({ cluster: { crds, converting }, route: { from, target, hops } }: PlanContext): Finding[] {
   const [first] = hops;
   if (first === undefined || eraOf(from) !== 'beta' || !mayHoldV1(crds)) return [];
-  if (hasConversionWebhook(first) && (converting || minorOf(first) === minorOf(from))) return [];
-  return [
-    storageNotMigrated.found({
-      message: `Karpenter runs ${from}, but its CRDs are those of a later release, and objects may be stored as v1. The CRDs of ${first} could not read them.`,
-      remedy: `Leave the CRDs as they are. Set targetVersion: "${resolveVersion(minorOf(from))}" first, which stores every object as v1beta1 again, and come back to ${target} once that has succeeded.`,
-    }),
-  ];
+  const convertsInTime = hasConversionWebhook(first) && (converting || minorOf(first) === minorOf(from));
+  return storageNotMigrated.foundIf(!convertsInTime, {
+    message: `Karpenter runs ${from}, but its CRDs are those of a later release, and objects may be stored as v1. The CRDs of ${first} could not read them.`,
+    remedy: `Leave the CRDs as they are. Set targetVersion: "${resolveVersion(minorOf(from))}" first, which stores every object as v1beta1 again, and come back to ${target} once that has succeeded.`,
+  });
 }
 
 function orphanedNodes({ cluster: { nodes }, route }: PlanContext): Finding[] {
   const names = nodes.filter(({ provisioner, pool }) => provisioner && !pool).map(({ name }) => name);
-  if (!hasReached(route.from, 'beta') || names.length === 0) return [];
-  return [
-    alphaNodesOrphaned.found({
-      message: `${counted('node', names)} came from a Provisioner, which ${route.from} does not know. Nothing will ever replace them or terminate their instances.`,
-      remedy: `Drain each one, then terminate its instance in EC2:\nkubectl drain ${names[0]} --ignore-daemonsets`,
-    }),
-  ];
+  return alphaNodesOrphaned.foundIf(hasReached(route.from, 'beta') && names.length > 0, {
+    message: `${counted('node', names)} came from a Provisioner, which ${route.from} does not know. Nothing will ever replace them or terminate their instances.`,
+    remedy: `Drain each one, then terminate its instance in EC2:\nkubectl drain ${names[0]} --ignore-daemonsets`,
+  });
 }
 
 export const objectTerminating = findingKind(
@@ -147,12 +131,9 @@ export const claimsOutlivePool = findingKind(
  */
 export function checkGarbageCollector({ cluster: { claims }, route }: PlanContext): Finding[] {
   const hop = hopEntering(route, 'v1');
-  if (hop === undefined || claims.length === 0) return [];
-  return [
-    claimsOutlivePool.found({
-      hop,
-      message: `${hop} removes v1beta1. Kubernetes' garbage collector then cannot delete a NodeClaim that it first saw while v1beta1 was the only version served, until the control plane restarts. If you delete a NodePool with such claims, their nodes run on, and are all drained without notice at that restart, for example in an EKS update. Claims made since Karpenter began to serve v1 are not affected.`,
-      remedy: `Nothing is needed for the upgrade. Whenever you delete a NodePool before the next Kubernetes upgrade, delete its claims too, which drains their nodes. With the name of the deleted pool for POOL:\nkubectl delete nodeclaims -l ${POOL_LABEL}=POOL`,
-    }),
-  ];
+  return claimsOutlivePool.foundIf(hop !== undefined && claims.length > 0, {
+    hop,
+    message: `${hop} removes v1beta1. Kubernetes' garbage collector then cannot delete a NodeClaim that it first saw while v1beta1 was the only version served, until the control plane restarts. If you delete a NodePool with such claims, their nodes run on, and are all drained without notice at that restart, for example in an EKS update. Claims made since Karpenter began to serve v1 are not affected.`,
+    remedy: `Nothing is needed for the upgrade. Whenever you delete a NodePool before the next Kubernetes upgrade, delete its claims too, which drains their nodes. With the name of the deleted pool for POOL:\nkubectl delete nodeclaims -l ${POOL_LABEL}=POOL`,
+  });
 }

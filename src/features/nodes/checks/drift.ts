@@ -83,8 +83,8 @@ function driftToCome({ cluster, sources, related }: PlanContext, movable: Claim[
 }
 
 const resolvedSchema = z.object({
-  amis: z.array(z.object({ id: z.string() })).catch([]),
-  subnets: z.array(z.object({ zone: z.string() })).catch([]),
+  amis: z.array(z.object({ id: z.string() }).transform(({ id }) => id)).catch([]),
+  subnets: z.array(z.object({ zone: z.string() }).transform(({ zone }) => zone)).catch([]),
 });
 
 /** Edits of hashed fields do not count: the hash changes version on the way, and each claim is stamped anew. */
@@ -97,17 +97,7 @@ function latentDriftIn(cluster: Cluster, outside: Set<string>): (claim: Claim) =
   return ({ name, pool, imageId, nodeName = '' }) => {
     const { amis = [], subnets = [] } = resolved.get(pool) ?? {};
     if (outside.has(name)) return "they no longer meet their pool's requirements";
-    if (
-      lacks(
-        amis.map(({ id }) => id),
-        imageId,
-      )
-    )
-      return 'their class now selects another AMI';
-    const isStranded = lacks(
-      subnets.map(({ zone }) => zone),
-      zones.get(nodeName),
-    );
-    return isStranded ? 'their class has no subnet in their zone' : undefined;
+    if (lacks(amis, imageId)) return 'their class now selects another AMI';
+    return lacks(subnets, zones.get(nodeName)) ? 'their class has no subnet in their zone' : undefined;
   };
 }

@@ -14,15 +14,13 @@ const holdUnavailable = findingKind(
 export function checkHold({ cluster, route, spec }: PlanContext): Finding[] {
   const hop = hopsOf(route).find(({ from, to }) => !hasMilestone(from, 'nodeHolds') || !hasMilestone(to, 'nodeHolds'));
   const names = cluster.nodes.filter(({ provisioner }) => provisioner).map(({ name }) => name);
-  if (!hop || !spec.nodes.holdDisruption || names.length === 0) return [];
+  if (!hop) return [];
   const deaf = hasMilestone(hop.from, 'nodeHolds') ? hop.to : hop.from;
-  return [
-    holdUnavailable.found({
-      hop: hop.to,
-      message: `While ${deaf} runs, ${counted('node', names)} cannot be held. Karpenter goes on consolidating and expiring them as it does today.`,
-      remedy: `To pause consolidation on a Provisioner meanwhile:\nkubectl patch provisioner NAME --type merge -p '{"spec":{"consolidation":{"enabled":false}}}'`,
-    }),
-  ];
+  return holdUnavailable.foundIf(spec.nodes.holdDisruption && names.length > 0, {
+    hop: hop.to,
+    message: `While ${deaf} runs, ${counted('node', names)} cannot be held. Karpenter goes on consolidating and expiring them as it does today.`,
+    remedy: `To pause consolidation on a Provisioner meanwhile:\nkubectl patch provisioner NAME --type merge -p '{"spec":{"consolidation":{"enabled":false}}}'`,
+  });
 }
 
 const claimsStuck = findingKind(
@@ -44,8 +42,7 @@ export function checkStuckClaims(context: PlanContext): Finding[] {
   return Object.entries(byKind).flatMap(([kind, claims]) => {
     const stuck = claims.filter(isStuck);
     const states = stuck.map(({ name, deletedAt }) => `${name}: ${deletedAt ? 'terminating' : 'not registered'}`);
-    if (stuck.length === 0) return [];
-    return claimsStuck.found({
+    return claimsStuck.foundIf(stuck.length > 0, {
       message: `${counted(kind, states)} made no progress for over ${PATIENCE_MINUTES} minutes.`,
       remedy: `Find and fix what each one is waiting for, which is often a PodDisruptionBudget or a failed launch. Never remove the finalizer: the instance would keep running.\nkubectl describe ${kind.toLowerCase()} ${stuck[0]?.name}`,
     });
@@ -71,10 +68,9 @@ export function checkAutoMode({ cluster: { autoModePools }, route }: PlanContext
     remedy:
       'AWS advises against changing those CRDs while workloads move to Auto Mode. If you are moving, finish that first. Otherwise, check after the run that Auto Mode still launches nodes.',
   });
-  if (!hasReached(route.from, 'v1') || hasReached(route.target, 'v1')) return [shared];
-  const unsupported = autoModeUnsupported.found({
+  const unsupported = autoModeUnsupported.foundIf(hasReached(route.from, 'v1') && !hasReached(route.target, 'v1'), {
     message: `Karpenter ${route.target} would take ${pools} of EKS Auto Mode for its own, and may delete their nodes. Only 1.1 and later can run beside Auto Mode.`,
     remedy: 'Choose a targetVersion of 1.1 or later, or move the workloads off Auto Mode and remove its pools first.',
   });
-  return [shared, unsupported];
+  return [shared, ...unsupported];
 }

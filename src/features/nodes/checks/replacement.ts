@@ -58,13 +58,10 @@ function checkReplaceAll({ cluster, route }: PlanContext, nodes: NodeFacts[], al
   // The nodes of the alpha route are new enough when its hop is the last.
   const going = nodes.filter((node) => goes(node) && !(node.provisioner && alphaHop === hop));
   const staying = nodes.filter((node) => (node.pool ?? node.provisioner) && !goes(node));
-  const warning = nodesNotReplaced.found({
+  const warnings = nodesNotReplaced.foundIf(staying.length > 0, {
     hop,
     message: `${counted('node', namesOf(staying))} will not be replaced: that takes a NodePool, on 0.32 or later, with no fixed number of replicas.`,
     remedy: 'Replace them yourself after the run: kubectl delete node NAME',
   });
-  return [
-    ...(going.length > 0 ? [askedForFinding(namesOf(going), hop, 'All')] : []),
-    ...(staying.length > 0 ? [warning] : []),
-  ];
+  return [...(going.length > 0 ? [askedForFinding(namesOf(going), hop, 'All')] : []), ...warnings];
 }

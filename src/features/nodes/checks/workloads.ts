@@ -39,45 +39,32 @@ function describeWorkloads(workloads: Workload[]): string {
 }
 
 export function checkWorkloadKeys({ cluster, route, related }: PlanContext): Finding[] {
-  const where = (
-    reliance: RetiredKeyUse,
-    hop: string | undefined,
-    make: (who: string, hop: string) => Finding,
-  ): Finding[] => {
-    const workloads = related.workloads.filter(({ reliesOn }) => reliesOn.includes(reliance));
-    return hop && workloads.length > 0 ? [make(describeWorkloads(workloads), hop)] : [];
-  };
-  const replacing = hopThatLeavesAlpha({ cluster, route })?.to;
+  const needing = relyingOn(related.workloads, 'needs-alpha-label');
+  const avoiding = relyingOn(related.workloads, 'avoids-alpha-label');
+  const tolerating = relyingOn(related.workloads, 'old-taint');
+  const [replacing, renaming] = [hopThatLeavesAlpha({ cluster, route })?.to, hopEntering(route, 'beta+v1')];
+  const term = (key: string): string => `{matchExpressions: [{key: ${key}, operator: In, values: [NAME]}]}`;
   return [
-    ...where('needs-alpha-label', replacing, selectorFinding),
-    ...where('avoids-alpha-label', replacing, avoidanceFinding),
-    ...where('old-taint', hopEntering(route, 'beta+v1'), tolerationFinding),
+    ...legacyNodeSelector.foundIf(replacing !== undefined && needing.length > 0, {
+      hop: replacing,
+      message: `${PROVISIONER_LABEL} or karpenter.k8s.aws/instance-pods is required by ${describeWorkloads(needing)}. The nodes that replace theirs have neither label.`,
+      remedy: `Select on a label of your own, or swap the selector for a required node affinity that takes both, with the Provisioner's name for NAME:\nnodeSelectorTerms: [${term(PROVISIONER_LABEL)}, ${term(POOL_LABEL)}]`,
+    }),
+    ...legacyNodeAvoidance.foundIf(replacing !== undefined && avoiding.length > 0, {
+      hop: replacing,
+      message: `Only ${PROVISIONER_LABEL} keeps ${describeWorkloads(avoiding)} off Karpenter's nodes, and the new nodes lack it.`,
+      remedy: `Repeat the rule for the new label, in the same matchExpressions:\n{key: ${POOL_LABEL}, operator: DoesNotExist}`,
+    }),
+    ...legacyToleration.foundIf(renaming !== undefined && tolerating.length > 0, {
+      hop: renaming,
+      message: `${OLD_DISRUPTION_TAINT} is tolerated by ${describeWorkloads(tolerating)}, but ${renaming} sets ${DISRUPTED_TAINT}. They will be evicted early when a node is drained.`,
+      remedy: `Add this toleration beside it:\n{key: ${DISRUPTED_TAINT}, operator: Exists, effect: NoSchedule}`,
+    }),
   ];
 }
 
-function selectorFinding(who: string, hop: string): Finding {
-  const term = (key: string): string => `{matchExpressions: [{key: ${key}, operator: In, values: [NAME]}]}`;
-  return legacyNodeSelector.found({
-    hop,
-    message: `${PROVISIONER_LABEL} or karpenter.k8s.aws/instance-pods is required by ${who}. The nodes that replace theirs have neither label.`,
-    remedy: `Select on a label of your own, or swap the selector for a required node affinity that takes both, with the Provisioner's name for NAME:\nnodeSelectorTerms: [${term(PROVISIONER_LABEL)}, ${term(POOL_LABEL)}]`,
-  });
-}
-
-function avoidanceFinding(who: string, hop: string): Finding {
-  return legacyNodeAvoidance.found({
-    hop,
-    message: `Only ${PROVISIONER_LABEL} keeps ${who} off Karpenter's nodes, and the new nodes lack it.`,
-    remedy: `Repeat the rule for the new label, in the same matchExpressions:\n{key: ${POOL_LABEL}, operator: DoesNotExist}`,
-  });
-}
-
-function tolerationFinding(who: string, hop: string): Finding {
-  return legacyToleration.found({
-    hop,
-    message: `${OLD_DISRUPTION_TAINT} is tolerated by ${who}, but ${hop} sets ${DISRUPTED_TAINT}. They will be evicted early when a node is drained.`,
-    remedy: `Add this toleration beside it:\n{key: ${DISRUPTED_TAINT}, operator: Exists, effect: NoSchedule}`,
-  });
+function relyingOn(workloads: Workload[], use: RetiredKeyUse): Workload[] {
+  return workloads.filter(({ reliesOn }) => reliesOn.includes(use));
 }
 
 export const legacyDoNotEvict = findingKind(
@@ -94,21 +81,18 @@ interface Exposed {
 export function checkLegacyProtection({ cluster, route, related }: PlanContext): Finding[] {
   const hop = hopEntering(route, 'beta+v1');
   if (!hop) return [];
-  const workloads = related.workloads.filter(({ reliesOn }) => reliesOn.includes('do-not-evict'));
+  const workloads = relyingOn(related.workloads, 'do-not-evict');
   const exposed = [
     exposedWorkloads(workloads.filter(({ kind }) => kind !== 'Pod')),
     exposedWorkloads(workloads.filter(({ kind }) => kind === 'Pod')),
     exposedNodes(cluster.nodes),
     exposedPools(cluster),
   ].flat();
-  if (exposed.length === 0) return [];
-  return [
-    legacyDoNotEvict.found({
-      hop,
-      message: `${hop} ignores the only annotation that protects these from disruption: ${exposed.map(({ what }) => what).join('; ')}.`,
-      remedy: `Add ${DO_NOT_DISRUPT} beside it on each. A changed template restarts its pods, or drifts its nodes. For the first of each kind:\n${exposed.map(({ command }) => command).join('\n')}`,
-    }),
-  ];
+  return legacyDoNotEvict.foundIf(exposed.length > 0, {
+    hop,
+    message: `${hop} ignores the only annotation that protects these from disruption: ${exposed.map(({ what }) => what).join('; ')}.`,
+    remedy: `Add ${DO_NOT_DISRUPT} beside it on each. A changed template restarts its pods, or drifts its nodes. For the first of each kind:\n${exposed.map(({ command }) => command).join('\n')}`,
+  });
 }
 
 const TEMPLATE_PATCH = { spec: { template: { metadata: { annotations: { [DO_NOT_DISRUPT]: 'true' } } } } };

@@ -3,8 +3,9 @@ import { NODES, PODS } from '../../../clients/kube/resources.ts';
 import { DO_NOT_DISRUPT } from '../../../karpenter/names.ts';
 import { readEach } from '../../../lib/concurrency.ts';
 import type { StepContext } from '../../step.ts';
-import { Budgets } from './budgets.ts';
 import {
+  cordon,
+  cordonedAt,
   isDraining,
   readDetails,
   type FleetNode,
@@ -12,8 +13,7 @@ import {
   type NodeDetails,
   type PendingWork,
 } from './fleet.ts';
-import { cordon, cordonedAt } from './marks.ts';
-import { formatPod, podsToMove, protectionOf, unmetKeysOf, type Pod } from './pods.ts';
+import { Budgets, formatPod, podsToMove, protectionOf, unmetKeysOf, type Pod } from './pods.ts';
 
 // A pod that outlasts its grace period by this much has no kubelet to end it.
 const STUCK_AFTER_MS = 60_000;

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { HOLD_LABEL } from '../../../api/resource.ts';
-import { unlessStatus } from '../../../clients/kube/errors.ts';
 import { DO_NOT_DISRUPT, NODE_CLAIM, POOL_HASH } from '../../../karpenter/names.ts';
 import { INSTANCE_TYPE, replacementClaim, type ReplacementClaim } from '../../../karpenter/replacement-claim.ts';
 import { readEach } from '../../../lib/concurrency.ts';
@@ -11,14 +10,16 @@ import { defineNote, type StepContext } from '../../step.ts';
 import { holdAnnotations } from '../node-marks.ts';
 import { protectionOn } from './drain.ts';
 import {
+  claimNameFor,
   isDraining,
+  MADE_BY,
+  makerOf,
   readDetails,
   type FleetNode,
   type FleetState,
   type NodeDetails,
   type PendingWork,
 } from './fleet.ts';
-import { claimNameFor, MADE_BY, makerOf } from './marks.ts';
 import { podsToMove, type Pod } from './pods.ts';
 
 type Capacity = Record<string, string>;
@@ -151,7 +152,7 @@ export class Launcher {
       sameType: count === 0,
     });
     const type = { ...NODE_CLAIM, apiVersion: String(claim.apiVersion) };
-    this.work.writes.push(() => unlessStatus([409], kube.create(type, held(claim, this.context))));
+    this.work.writes.push(() => kube.createIfAbsent(type, held(claim, this.context)));
     this.launches[node.id] = { count: count + 1, at: clock.now().getTime() };
     // Noted after the claim is made, so that a crash in between cannot pass for a failed launch.
     this.work.afterwards = () => notes.write(LAUNCHES, this.launches);

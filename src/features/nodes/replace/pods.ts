@@ -1,29 +1,18 @@
 import { z } from 'zod';
 import type { KubeClient } from '../../../clients/kube/client.ts';
-import { PODS } from '../../../clients/kube/resources.ts';
-import { conditionsSchema, isTrue, metadataSchema, stringMap } from '../../../clients/kube/schemas.ts';
+import { DISRUPTION_BUDGETS, PODS } from '../../../clients/kube/resources.ts';
+import { conditionsSchema, isTrue, metadataSchema } from '../../../clients/kube/schemas.ts';
 import { DO_NOT_DISRUPT } from '../../../karpenter/names.ts';
-import { meetsAll, requirementSchema, requirementsFrom, type Labels } from '../../../karpenter/requirements.ts';
-import { DO_NOT_EVICT } from '../../../karpenter/retired-keys.ts';
+import { meetsAll, requirementsFrom, selectorSchema, selects, type Labels } from '../../../karpenter/requirements.ts';
+import { DO_NOT_EVICT, placementSchema, tolerates } from '../../../karpenter/retired-keys.ts';
 import { millisecondsOf } from '../../../lib/units.ts';
 
 const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 
-const termsSchema = z.array(z.object({ matchExpressions: z.array(requirementSchema).default([]) }));
-const requiredSchema = z.object({ nodeSelectorTerms: termsSchema }).optional();
-
 export const podSchema = z
   .object({
     metadata: metadataSchema.extend({ ownerReferences: z.array(z.object({ kind: z.string() })).default([]) }),
-    spec: z.object({
-      nodeSelector: stringMap,
-      affinity: z
-        .object({
-          nodeAffinity: z.object({ requiredDuringSchedulingIgnoredDuringExecution: requiredSchema }).optional(),
-        })
-        .optional(),
-      tolerations: z.array(z.object({ key: z.string().optional(), effect: z.string().optional() })).default([]),
-    }),
+    spec: placementSchema,
     status: z
       .object({ phase: z.string().default('Pending'), startTime: z.string().optional(), conditions: conditionsSchema })
       .prefault({}),
@@ -39,9 +28,7 @@ export const podSchema = z
       belongsToNode:
         'kubernetes.io/config.mirror' in metadata.annotations ||
         metadata.ownerReferences.some(({ kind }) => kind === 'DaemonSet' || kind === 'Node'),
-      ignoresCordon: spec.tolerations.some(
-        ({ key, effect }) => (!key || key === CORDON_TAINT) && (!effect || effect === 'NoSchedule'),
-      ),
+      ignoresCordon: tolerates(spec, CORDON_TAINT),
       /** A node must meet all of one of these lists. */
       nodeChoices: (required?.nodeSelectorTerms ?? [{ matchExpressions: [] }]).map(({ matchExpressions }) => [
         ...requirementsFrom(spec.nodeSelector),
@@ -78,4 +65,63 @@ export function unmetKeysOf({ nodeChoices }: Pod, labels: Labels): string[] {
   if (nodeChoices.some((choice) => meetsAll(labels, choice))) return [];
   const unmet = nodeChoices.flat().filter((requirement) => !meetsAll(labels, [requirement]));
   return [...new Set(unmet.map(({ key }) => key))];
+}
+
+const count = z.number().default(0);
+
+export const budgetSchema = z.object({
+  metadata: metadataSchema,
+  spec: z
+    .object({ selector: selectorSchema.nullish(), unhealthyPodEvictionPolicy: z.string().optional() })
+    .prefault({}),
+  status: z
+    .object({ observedGeneration: count, disruptionsAllowed: count, currentHealthy: count, desiredHealthy: count })
+    .prefault({}),
+});
+
+type Budget = z.infer<typeof budgetSchema>;
+
+function covers({ spec: { selector } }: Budget, { labels }: Pod): boolean {
+  return !!selector && selects(selector, labels);
+}
+
+function sparesUnready({ spec, status }: Budget): boolean {
+  const isMet = status.desiredHealthy > 0 && status.currentHealthy >= status.desiredHealthy;
+  return spec.unhealthyPodEvictionPolicy === 'AlwaysAllow' || isMet;
+}
+
+/**
+ * Foretells the API server's answer to each eviction, so that a budget can be named, and is not asked in vain again and
+ * again. The API server still decides.
+ */
+export class Budgets {
+  private readonly byNamespace: Map<string | undefined, Budget[]>;
+  private readonly spent = new Map<Budget, number>();
+
+  constructor(budgets: Budget[]) {
+    this.byNamespace = Map.groupBy(budgets, ({ metadata }) => metadata.namespace);
+  }
+
+  static async read(kube: KubeClient): Promise<Budgets> {
+    return new Budgets(await kube.list(DISRUPTION_BUDGETS, budgetSchema));
+  }
+
+  /** Sets one disruption aside for the pod, or says why there is none. */
+  reserve(pod: Pod): string | undefined {
+    const covering = (this.byNamespace.get(pod.namespace) ?? []).filter((budget) => covers(budget, pod));
+    const [budget] = covering;
+    if (!budget || pod.phase === 'Pending') return undefined;
+    const names = covering.map(({ metadata }) => `${pod.namespace}/${metadata.name}`).join(', ');
+    if (covering.length > 1)
+      return `${formatPod(pod)} has several PodDisruptionBudgets (${names}), and Kubernetes evicts no such pod`;
+    if (!pod.ready && sparesUnready(budget)) return undefined;
+    return this.spend(budget) ? undefined : `PodDisruptionBudget ${names} allows no eviction of ${formatPod(pod)}`;
+  }
+
+  private spend(budget: Budget): boolean {
+    const { metadata, status } = budget;
+    const spent = this.spent.get(budget) ?? 0;
+    this.spent.set(budget, spent + 1);
+    return status.observedGeneration >= (metadata.generation ?? 0) && spent < status.disruptionsAllowed;
+  }
 }

@@ -6,15 +6,24 @@ import { defineNote, defineStep, toDo, type Inspection, type PlannedStep, type S
 import { renewableClaims } from '../checks/expiry.ts';
 import { alphaReplacementFinding, isStatic } from '../checks/replacement.ts';
 import { planDrains } from './drain.ts';
-import { isDraining, isLeaving, PendingWork, readFleet, type FleetNode, type FleetState } from './fleet.ts';
+import {
+  isDraining,
+  isLeaving,
+  MADE_BY,
+  makerOf,
+  PendingWork,
+  readFleet,
+  replacedBy,
+  type FleetNode,
+  type FleetState,
+} from './fleet.ts';
 import { Launcher } from './launch.ts';
-import { MADE_BY, makerOf, replacedBy } from './marks.ts';
 import { abandonReplacement, settle, workToStop } from './stop-replacing.ts';
 
 const scopeSchema = z.enum(['Alpha', 'Expiring', 'All']);
 
 /** Which nodes are replaced: those of Provisioners, or those that `spec.nodes.replace` asks for. */
-type ReplacementScope = z.infer<typeof scopeSchema>;
+type Scope = z.infer<typeof scopeSchema>;
 
 /** The nodes that a step is to replace. They are recorded before any is touched. */
 interface Selection {
@@ -25,7 +34,7 @@ interface Selection {
   record?: () => Promise<void>;
 }
 
-function candidatesOf(scope: ReplacementScope, fleet: FleetState, context: StepContext): FleetNode[] {
+function candidatesOf(scope: Scope, fleet: FleetState, context: StepContext): FleetNode[] {
   const nodes = fleet.nodes.filter((node) => !isLeaving(node));
   if (scope === 'Alpha') return nodes.filter(({ labels }) => PROVISIONER_LABEL in labels);
   // A replacement that an earlier run left ready is put to use, not replaced in its turn.
@@ -41,7 +50,7 @@ function candidatesOf(scope: ReplacementScope, fleet: FleetState, context: StepC
 }
 
 /** `All` means the nodes that were there at the start. The other scopes take in nodes that join or fall due later. */
-function selectNodes(scope: ReplacementScope, fleet: FleetState, context: StepContext): Selection {
+function selectNodes(scope: Scope, fleet: FleetState, context: StepContext): Selection {
   const note = defineNote(`replace:${context.hop}:${scope}`, z.array(z.string()));
   const recorded = context.notes.read(note);
   const candidates = recorded && scope === 'All' ? [] : candidatesOf(scope, fleet, context);
@@ -53,7 +62,7 @@ function selectNodes(scope: ReplacementScope, fleet: FleetState, context: StepCo
   };
 }
 
-const NODES_OF: Record<ReplacementScope, string> = {
+const NODES_OF: Record<Scope, string> = {
   Alpha: 'the nodes of Provisioners with nodes of NodePools',
   Expiring: 'the nodes that are overdue, or due to expire within 24 hours',
   All: 'every node of a NodePool',
@@ -65,7 +74,7 @@ export function isReplacementOfAll({ kind, args }: PlannedStep): boolean {
 
 const WAITS_SHOWN = 3;
 
-async function look(scope: ReplacementScope, context: StepContext): Promise<Inspection> {
+async function look(scope: Scope, context: StepContext): Promise<Inspection> {
   const fleet = await readFleet(context);
   const selection = selectNodes(scope, fleet, context);
   const halt = reasonToHalt(scope, selection, context);
@@ -81,11 +90,7 @@ async function look(scope: ReplacementScope, context: StepContext): Promise<Insp
 }
 
 /** The user may take back their word at any time. The nodes in hand are then uncordoned. */
-function reasonToHalt(
-  scope: ReplacementScope,
-  selection: Selection,
-  { spec, hop }: StepContext,
-): Inspection | undefined {
+function reasonToHalt(scope: Scope, selection: Selection, { spec, hop }: StepContext): Inspection | undefined {
   if (scope !== 'Alpha') {
     const note = `Stopped at ${progressOf(selection)}: spec.nodes.replace is now ${spec.nodes.replace}`;
     return spec.nodes.replace === scope ? undefined : { state: 'Done', note };

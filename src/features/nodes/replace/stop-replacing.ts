@@ -1,9 +1,15 @@
-import { z } from 'zod';
 import { counted } from '../../../api/finding.ts';
 import { NODES } from '../../../clients/kube/resources.ts';
 import { defineStep, DONE, toDo, type Abandonment, type StepContext } from '../../step.ts';
-import { isDraining, PendingWork, readFleet, type FleetState, type LiveClaim } from './fleet.ts';
-import { releaseReplacement, uncordon } from './marks.ts';
+import {
+  isDraining,
+  PendingWork,
+  readFleet,
+  releaseReplacement,
+  uncordon,
+  type FleetState,
+  type LiveClaim,
+} from './fleet.ts';
 
 /** Makes a replacement an ordinary node. Where the run holds all nodes, its hold is lifted with the others. */
 export async function settle(context: StepContext, { ref, nodeName }: LiveClaim): Promise<void> {
@@ -37,7 +43,6 @@ export async function abandonReplacement(context: StepContext): Promise<Abandonm
 export const stopReplacing = defineStep({
   kind: 'StopReplacing',
   reversible: true,
-  args: z.object({}),
   describe: () => 'Uncordon the nodes of an unfinished replacement, and withdraw the claims that got no node',
 
   async inspect(_args, context) {

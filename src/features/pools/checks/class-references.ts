@@ -36,11 +36,7 @@ export function checkClassReferences({ cluster: { crds, claims, pools }, route }
   const incomplete = claims
     .filter(({ hasFullClassRef, deletedAt }) => areV1 && !hasFullClassRef && !deletedAt)
     .map(({ name }) => name);
-  const wrong = pools.filter(hasWrongReference);
-  return [
-    ...(incomplete.length > 0 ? [incompleteReferenceFinding(incomplete, hop)] : []),
-    ...(wrong.length > 0 ? [wrongReferenceFinding(wrong, hop)] : []),
-  ];
+  return [...(incomplete.length > 0 ? [incompleteReferenceFinding(incomplete, hop)] : []), ...checkPools(pools, hop)];
 }
 
 /** A pool with a class of another kind, such as EKS Auto Mode's, belongs to another controller. */
@@ -51,12 +47,13 @@ function hasWrongReference({ spec }: ConfigObject): boolean {
   return kind === NODE_TEMPLATE.kind || (kind === NODE_CLASS.kind && group !== AWS_GROUP);
 }
 
-function wrongReferenceFinding(pools: ConfigObject[], hop: string): Finding {
+function checkPools(all: ConfigObject[], hop: string): Finding[] {
+  const pools = all.filter(hasWrongReference);
   const names = pools.map(({ metadata }) => metadata.name);
   const version = textAt(pools[0]?.raw, ['apiVersion'])?.split('/')[1];
   const group = version === 'v1' ? { group: AWS_GROUP } : { apiVersion: `${AWS_GROUP}/${version}` };
   const patch = JSON.stringify({ spec: { template: { spec: { nodeClassRef: { ...group, kind: NODE_CLASS.kind } } } } });
-  return poolReferenceWrong.found({
+  return poolReferenceWrong.foundIf(pools.length > 0, {
     hop,
     message: `The nodeClassRef of ${counted('NodePool', names)} does not name an ${NODE_CLASS.kind} of ${AWS_GROUP}, so ${hop} would not manage their nodes.`,
     remedy: `Correct each. This drifts its nodes:\nkubectl patch nodepools.${version}.karpenter.sh ${names[0]} --type merge -p '${patch}'`,

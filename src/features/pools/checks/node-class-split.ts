@@ -1,6 +1,7 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
-import { Refusal } from '../../../api/problem.ts';
+import { orRefusal, Refusal } from '../../../api/problem.ts';
 import { planKubeletMove } from '../../../karpenter/conversion/index.ts';
+import { countsByPool } from '../../../karpenter/conversion/kubelet-move.ts';
 import { hopEntering } from '../../../karpenter/hops.ts';
 import type { Cluster } from '../../../observe/cluster.ts';
 import { objectsAhead } from '../../alpha/checks/forecast.ts';
@@ -37,18 +38,14 @@ export function checkNodeClassSplit(context: PlanContext): Finding[] {
   if (!hop || cluster.conversionFailures.length > 0) return [];
   const { pools, classes } = objectsAhead(context);
   const fleet = fleetOf(cluster);
-  const counts = [...Map.groupBy(fleet, ({ pool }) => pool)].map(([pool, { length }]) => [pool, length] as const);
-  try {
-    const repointed = planKubeletMove(pools, classes, Object.fromEntries(counts)).pools.filter(
-      (pool) => pool.repointed,
-    );
-    const nodes = fleet.filter(({ pool }) => repointed.some(({ name }) => name === pool)).map(({ name }) => name);
-    return repointed.length > 0 ? [splitFinding(repointed, nodes, hop)] : [];
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
+  const move = orRefusal(() => planKubeletMove(pools, classes, countsByPool(fleet)));
+  if (move instanceof Refusal) {
     const remedy = 'Fix each pool that is named: kubectl edit nodepool NAME';
-    return [kubeletSettingsUnmovable.found({ hop, message: error.message, remedy })];
+    return [kubeletSettingsUnmovable.found({ hop, message: move.message, remedy })];
   }
+  const repointed = move.pools.filter((pool) => pool.repointed);
+  const nodes = fleet.filter(({ pool }) => repointed.some(({ name }) => name === pool)).map(({ name }) => name);
+  return repointed.length > 0 ? [splitFinding(repointed, nodes, hop)] : [];
 }
 
 /** A Provisioner's node stands for the one that replaces it, in the pool of the same name. */

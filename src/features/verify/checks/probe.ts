@@ -33,12 +33,10 @@ function checkChoice(context: PlanContext, hop: string): Finding[] {
     'Name a pool of small instances that can launch in spec.verify.probe.nodePool, or set spec.verify.provisioning to false.';
   if (!pool) {
     const which = named === undefined ? 'Every pool is switched off, not ready' : `The pool ${named} is not ready`;
-    return [
-      probePoolUnsuitable.found({ message: `${which} or failing to launch, so the probe can prove nothing.`, remedy }),
-    ];
+    const message = `${which} or failing to launch, so the probe can prove nothing.`;
+    return [probePoolUnsuitable.found({ message, remedy })];
   }
   const unusual = named === undefined ? whyUnusual(pool) : undefined;
-  if (!unusual) return [];
   const message = `The probe will copy ${pool.kind} ${pool.metadata.name}, which launches only ${unusual}, since no ordinary pool can launch. It runs one such node for a few minutes in each hop.`;
-  return [probePoolUnsuitable.found({ message, remedy })];
+  return probePoolUnsuitable.foundIf(unusual !== undefined, { message, remedy });
 }

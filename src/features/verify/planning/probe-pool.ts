@@ -83,11 +83,8 @@ export function poolsToCopy(pools: ConfigObject[], { named, planned, canLaunch }
   ];
   const compare = (a: ConfigObject, b: ConfigObject): number => {
     const other = rankOf(b);
-    return (
-      rankOf(a)
-        .map((rank, index) => rank - (other[index] ?? 0))
-        .find(Boolean) ?? 0
-    );
+    const differences = rankOf(a).map((rank, index) => rank - (other[index] ?? 0));
+    return differences.find(Boolean) ?? 0;
   };
   return pools
     .filter((pool) => (named === undefined ? !isSwitchedOff(pool) : pool.metadata.name === named))

@@ -76,13 +76,8 @@ function rebuildBudget(rebuild: Rebuild, { podDisruptionBudget }: LiveInstall): 
 }
 
 function rebuildMonitor(rebuild: Rebuild, install: LiveInstall): void {
-  const {
-    endpoints,
-    sampleLimit,
-    selector: _selector,
-    namespaceSelector: _namespaces,
-    ...others
-  } = asMap(valueAt(install.serviceMonitor, ['spec']));
+  const spec = asMap(valueAt(install.serviceMonitor, ['spec']));
+  const { endpoints, sampleLimit, selector: _selector, namespaceSelector: _namespaces, ...others } = spec;
   const [endpoint, ...more] = asList(endpoints);
   rebuild.want('serviceMonitor.enabled', true);
   rebuild.want('serviceMonitor.additionalLabels', extraMarks(install.serviceMonitor, 'labels', install));

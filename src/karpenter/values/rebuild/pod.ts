@@ -1,4 +1,4 @@
-import { isObject, valueAt, type JsonObject } from '../../../lib/json.ts';
+import { isObject, mapValues, pickBy, valueAt, type JsonObject } from '../../../lib/json.ts';
 import { INSTANCE_LABEL } from '../../helm-marks.ts';
 import { CONTROLLER_CHART } from '../../names.ts';
 import { OWNER_MARKS } from '../../ownership.ts';
@@ -24,14 +24,8 @@ const READ_ELSEWHERE = [
 
 export function rebuildRollout(rebuild: Rebuild, deployment: unknown): void {
   const spec = withoutDefaults(valueAt(deployment, ['spec']), { progressDeadlineSeconds: 600, paused: false });
-  const {
-    replicas = 1,
-    revisionHistoryLimit = 10,
-    strategy,
-    selector: _selector,
-    template: _template,
-    ...others
-  } = spec;
+  const { selector: _selector, template: _template, ...settings } = spec;
+  const { replicas = 1, revisionHistoryLimit = 10, strategy, ...others } = settings;
   rebuild.want('replicas', replicas);
   rebuild.want('revisionHistoryLimit', revisionHistoryLimit);
   const rollingUpdate = valueAt(strategy, ['rollingUpdate']);
@@ -48,7 +42,9 @@ export function rebuildPod(rebuild: Rebuild, deployment: unknown): void {
   rebuild.want('priorityClassName', pod.priorityClassName ?? '');
   rebuild.want('hostNetwork', pod.hostNetwork ?? false);
   rebuild.want('dnsPolicy', pod.dnsPolicy ?? 'ClusterFirst');
-  rebuildShutdown(rebuild, pod.terminationGracePeriodSeconds);
+  // The chart leaves out a bare 0.
+  const graceSeconds = pod.terminationGracePeriodSeconds;
+  rebuild.want('terminationGracePeriodSeconds', graceSeconds === 0 ? '0' : graceSeconds);
   if ((pod.schedulerName ?? 'default-scheduler') !== 'default-scheduler') {
     rebuild.wantIfRead('schedulerName', pod.schedulerName, `${POD}.schedulerName`);
   }
@@ -58,11 +54,6 @@ export function rebuildPod(rebuild: Rebuild, deployment: unknown): void {
 
   const known = [...SAME_NAME, ...READ_HERE, ...READ_ELSEWHERE];
   rebuild.expect(POD, Object.fromEntries(Object.entries(pod).filter(([field]) => !known.includes(field))));
-}
-
-function rebuildShutdown(rebuild: Rebuild, seconds: unknown): void {
-  // The chart leaves out a bare 0.
-  rebuild.want('terminationGracePeriodSeconds', seconds === 0 ? '0' : seconds);
 }
 
 function rebuildPlacement(rebuild: Rebuild, pod: JsonObject, selector: JsonObject): void {
@@ -88,8 +79,8 @@ function withoutOwnSelector(node: unknown, selector: JsonObject): unknown {
   };
   const isOwn = (value: unknown): boolean =>
     [{ matchLabels: selector }, byInstance].some((own) => sameInEffect(value, own));
-  const kept = Object.entries(node).filter(([key, value]) => key !== 'labelSelector' || !isOwn(value));
-  return Object.fromEntries(kept.map(([key, value]) => [key, withoutOwnSelector(value, selector)]));
+  const kept = pickBy(node, (value, key) => key !== 'labelSelector' || !isOwn(value));
+  return mapValues(kept, (value) => withoutOwnSelector(value, selector));
 }
 
 const NAME_LABEL = 'app.kubernetes.io/name';
@@ -105,9 +96,9 @@ const MANAGED = [
 
 /** The user's own labels or annotations on an object, less those in `shared`. */
 export function ownMarks(object: unknown, field: 'labels' | 'annotations', shared: JsonObject = {}): JsonObject {
-  const marks = Object.entries(asMap(valueAt(object, ['metadata', field])));
+  const marks = asMap(valueAt(object, ['metadata', field]));
   const isOwn = (key: string): boolean => !MANAGED.some((pattern) => pattern.test(key));
-  return Object.fromEntries(marks.filter(([key, value]) => isOwn(key) && valueAt(shared, [key]) !== value));
+  return pickBy(marks, (value, key) => isOwn(key) && valueAt(shared, [key]) !== value);
 }
 
 export function selectorOf(deployment: unknown): JsonObject {

@@ -1,4 +1,4 @@
-import { valueAt, type JsonObject } from '../../../lib/json.ts';
+import { pickBy, valueAt, type JsonObject } from '../../../lib/json.ts';
 import { Chart } from '../chart.ts';
 import { overrideFor } from '../merge.ts';
 import { asMap, isBlank, keysOfBoth, sameInEffect, withKey, type Values } from '../tree.ts';
@@ -107,8 +107,5 @@ export class Rebuild {
 
 /** Leaves out the fields that hold just what the API server fills in. */
 export function withoutDefaults(object: unknown, defaults: JsonObject): JsonObject {
-  const entries = Object.entries(asMap(object));
-  return Object.fromEntries(
-    entries.filter(([key, value]) => !(Object.hasOwn(defaults, key) && sameInEffect(value, defaults[key]))),
-  );
+  return pickBy(asMap(object), (value, key) => !(Object.hasOwn(defaults, key) && sameInEffect(value, defaults[key])));
 }

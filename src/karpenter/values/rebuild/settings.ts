@@ -24,10 +24,8 @@ export function rebuildEnv(rebuild: Rebuild, env: unknown[]): void {
     for (const [key, value] of assignments ?? []) rebuild.want(key, value);
     return !assignments && name !== '';
   });
-  rebuild.want(
-    ENV_KEY,
-    own.filter((variable) => !isOverridden(variable, env)),
-  );
+  const inForce = own.filter((variable) => env.findLast((other) => nameOf(other) === nameOf(variable)) === variable);
+  rebuild.want(ENV_KEY, inForce);
 
   // A blank key keeps the chart from setting a variable that is absent, or that the user sets in some other way.
   const set = env.filter((variable) => !own.includes(variable)).map(nameOf);
@@ -40,10 +38,6 @@ export function rebuildEnv(rebuild: Rebuild, env: unknown[]): void {
   }
   if (chart.isIn(GATES_ENV.charts) && !names.includes(GATES_ENV.name))
     rebuild.cannotExpress(`${CONTROLLER}.env[${GATES_ENV.name}]`);
-}
-
-function isOverridden(variable: unknown, env: unknown[]): boolean {
-  return env.findLast((other) => nameOf(other) === nameOf(variable)) !== variable;
 }
 
 export function rebuildGlobalSettings(rebuild: Rebuild, configMaps: LiveInstall['configMaps']): void {

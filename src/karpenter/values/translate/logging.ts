@@ -20,11 +20,6 @@ export interface Reading {
 
 export type Logging = Record<LogSetting, Reading>;
 
-/** How the source release logs with these values. */
-function readLogging(translation: Translation): Logging {
-  return Object.fromEntries(LOG_SETTINGS.map((matter) => [matter, read(translation, matter)])) as Logging;
-}
-
 /** A key that was set beats the default of any other, since it says what was meant. */
 function read(translation: Translation, matter: LogSetting): Reading {
   const { source, values } = translation;
@@ -58,7 +53,8 @@ const KEYS = [
 export function translateLogging(translation: Translation): void {
   const { source, target } = translation;
   if (KEYS.every((key) => source.reads(key) === target.reads(key))) return;
-  const logging = readLogging(translation);
+  // How the source release logs with these values.
+  const logging = Object.fromEntries(LOG_SETTINGS.map((matter) => [matter, read(translation, matter)])) as Logging;
   const written = new Map(writeLogging(translation, logging));
 
   noteUnused(translation, logging);

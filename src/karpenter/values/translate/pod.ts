@@ -1,4 +1,4 @@
-import { isObject, valueAt, type JsonObject } from '../../../lib/json.ts';
+import { isObject, mapValues, valueAt, type JsonObject } from '../../../lib/json.ts';
 import { IMAGE_KEY, parseImage } from '../../image.ts';
 import { POOL_LABEL, PROVISIONER_LABEL } from '../../names.ts';
 import { chartVersionOf } from '../../releases.ts';
@@ -49,11 +49,8 @@ export function foldEnv(translation: Translation): void {
     const name = nameOf(variable);
     if (isSetFromValues(target, name) && !isSetFromValues(source, name)) {
       const advice = `Use the chart's own key if ${target.version} should act on it.`;
-      translation.note(
-        'ignored',
-        ENV_KEY,
-        `sets ${name}, which ${source.version} ignores, so it is removed. ${advice}`,
-      );
+      const predicate = `sets ${name}, which ${source.version} ignores, so it is removed.`;
+      translation.note('ignored', ENV_KEY, `${predicate} ${advice}`);
       return false;
     }
     // A copy that must stay comes after the chart's own, and would win over a later copy that became a key.
@@ -120,11 +117,9 @@ function avoids(expression: unknown): boolean {
 function mapExpressions(node: unknown, edit: (expressions: unknown[]) => unknown[]): unknown {
   if (Array.isArray(node)) return node.map((item) => mapExpressions(item, edit));
   if (!isObject(node)) return node;
-  const entries = Object.entries(node).map(([key, value]) => [
-    key,
-    key === 'matchExpressions' && Array.isArray(value) ? edit(asList(value)) : mapExpressions(value, edit),
-  ]);
-  return Object.fromEntries(entries);
+  return mapValues(node, (value, key) =>
+    key === 'matchExpressions' && Array.isArray(value) ? edit(value) : mapExpressions(value, edit),
+  );
 }
 
 function noteStaleSelectors(translation: Translation): void {

@@ -1,14 +1,7 @@
 import { isObject } from '../../../lib/json.ts';
 import { isImage } from '../../image.ts';
 import { Chart } from '../chart.ts';
-import {
-  CLASS_KEYS,
-  KEPT_DEFAULTS,
-  newestSpelling,
-  OLD_SPELLINGS,
-  REMOVALS,
-  type KeptDefault,
-} from '../data/settings.ts';
+import { CLASS_KEYS, KEPT_DEFAULTS, newestSpelling, OLD_SPELLINGS, REMOVALS } from '../data/settings.ts';
 import { asBoolean } from '../env.ts';
 import { overDefault, overrideFor } from '../merge.ts';
 import { asMap, isBlank, sameInEffect, textOf, valueOf, type Values } from '../tree.ts';
@@ -30,9 +23,8 @@ export function renameSettings(translation: Translation): void {
   for (const [key, old] of Object.entries(OLD_SPELLINGS)) {
     const from = spellingInForce(translation, key, old);
     const value = translation.get(from);
-    const to = translation.target.reads(spellingIn(translation.target, key))
-      ? spellingIn(translation.target, key)
-      : from;
+    const preferred = spellingIn(translation.target, key);
+    const to = translation.target.reads(preferred) ? preferred : from;
     if (!translation.source.reads(from)) continue;
     const other = from === key ? old : key;
     if (translation.source.reads(other)) removeOverridden(translation, other, from);
@@ -60,7 +52,8 @@ function removeOverridden(translation: Translation, key: string, winner: string)
 export function keepDefaults(translation: Translation): void {
   for (const kept of KEPT_DEFAULTS) {
     const key = spellingIn(translation.target, kept.key);
-    const [before, after] = [behaviourOf(translation.source, kept), translation.target.defaults.get(key)];
+    const before = defaultIn(translation.source, kept.key) ?? kept.withoutKey;
+    const after = translation.target.defaults.get(key);
     const given = translation.get(key);
     // A null section, such as `affinity: null`, has already deleted the default.
     const isDecided = given === undefined ? translation.get(key.replace(/\..*/, '')) === null : !isObject(given);
@@ -70,10 +63,6 @@ export function keepDefaults(translation: Translation): void {
     translation.set(key, override);
     if (!sameInEffect(overDefault(after, given), wanted)) translation.noteKept(key, kept.why);
   }
-}
-
-function behaviourOf(chart: Chart, kept: KeptDefault): unknown {
-  return defaultIn(chart, kept.key) ?? kept.withoutKey;
 }
 
 export function keepPodDensity(translation: Translation): void {

@@ -60,11 +60,8 @@ function noteDormant(translation: Translation, key: string): void {
   const old = OLD_SPELLINGS[key];
   const isSetAlready = old !== undefined && translation.get(old) !== undefined;
   const advice = target.reads(key) ? ` Set it again if ${target.version} should act on it.` : hintFor(key, target);
-  translation.note(
-    'ignored',
-    key,
-    `has no effect in ${source.version}, so it is removed.${isSetAlready ? '' : advice}`,
-  );
+  const predicate = `has no effect in ${source.version}, so it is removed.`;
+  translation.note('ignored', key, isSetAlready ? predicate : predicate + advice);
 }
 
 function isStillToCome(key: string, target: Chart): boolean {
