@@ -72,8 +72,8 @@ async function run(options: Options): Promise<void> {
   }
 }
 
-function reportOf({ installs, sightings, oldObjects, checkout }: Inventory): Report {
-  const others = sightings.map(({ version = null, ...sighting }) => ({ ...sighting, version, editable: false }));
+function reportOf({ installs, reported, oldObjects, checkout }: Inventory): Report {
+  const others = reported.map(({ version = null, ...install }) => ({ ...install, version, editable: false }));
   const unread = checkout.unread.map((one) => ({ ...one, reason: unmask(one.reason) }));
   return { installs: [...installs.map(reportOfInstall), ...others], oldObjects, unread };
 }

@@ -73,14 +73,14 @@ export async function editForHop(inventory: Inventory, request: HopRequest): Pro
     installs,
     from,
     notes: [...new Set([...notes, ...pools.notes])].map(unmask),
-    remaining: [...new Set([...remaining, ...pools.remaining, ...sightingsNear(inventory, from, to), ...advice])].map(
-      unmask,
-    ),
+    remaining: [
+      ...new Set([...remaining, ...pools.remaining, ...reportedInstallsNear(inventory, from, to), ...advice]),
+    ].map(unmask),
   };
 }
 
 /** Releases that share one pin can only move together. */
-export function chooseInstall({ installs, sightings }: Inventory, path: string | undefined): [Install, ...Install[]] {
+export function chooseInstall({ installs, reported }: Inventory, path: string | undefined): [Install, ...Install[]] {
   const chosen = installsAt(installs, path);
   const [first] = chosen;
   const listed = (some: Install[]): string =>
@@ -91,7 +91,7 @@ export function chooseInstall({ installs, sightings }: Inventory, path: string |
       )
       .join('');
   if (!first) {
-    const others = sightings
+    const others = reported
       .filter(({ file }) => isUnder(file, path ?? '.'))
       .map(({ file, line, reason }) => `\n  ${file}:${line} has to be changed by hand, because ${reason}.`);
     const where = path === undefined ? 'in this checkout' : `under ${path}`;
@@ -200,8 +200,8 @@ function adviceOnHop({ order }: HopChange, from: string, to: string): string[] {
   ];
 }
 
-function sightingsNear({ sightings }: Inventory, from: string, to: string): string[] {
-  return sightings
+function reportedInstallsNear({ reported }: Inventory, from: string, to: string): string[] {
+  return reported
     .filter(({ version }) => from !== to && version === from)
     .map(
       ({ file, line, reason }) =>

@@ -9,7 +9,7 @@ import { blueprintsAddons } from './layouts/blueprints-addons.ts';
 import { flux } from './layouts/flux.ts';
 import { helmfile } from './layouts/helmfile.ts';
 import { kustomize } from './layouts/kustomize.ts';
-import { PROSE, sightingsIn, type ReportedInstall } from './layouts/other.ts';
+import { PROSE, reportedInstallsIn, type ReportedInstall } from './layouts/other.ts';
 import { terraform } from './layouts/terraform.ts';
 import { wrapperChart } from './layouts/wrapper-chart.ts';
 import { oldObjectsIn, type OldObject } from './old-objects.ts';
@@ -40,7 +40,7 @@ export interface Install extends Release {
 export interface Inventory {
   checkout: Checkout;
   installs: Install[];
-  sightings: ReportedInstall[];
+  reported: ReportedInstall[];
   oldObjects: OldObject[];
 }
 
@@ -86,7 +86,7 @@ export async function scan(checkout: Checkout): Promise<Inventory> {
   return {
     checkout,
     installs: installs.toSorted((a, b) => a.file.localeCompare(b.file) || a.line - b.line),
-    sightings: [...releases.flatMap(hiddenPins), ...sightingsIn(checkout, new Set(releases.flatMap(filesOf)))],
+    reported: [...releases.flatMap(hiddenPins), ...reportedInstallsIn(checkout, new Set(releases.flatMap(filesOf)))],
     oldObjects: oldObjectsIn(checkout),
   };
 }

@@ -47,8 +47,8 @@ type Fault = Pick<GateFinding, 'code' | 'message'> & Partial<GateFinding>;
 /** Judges what changed between two states of a checkout. What was wrong before, and is no worse, passes. */
 export function compare(before: Inventory, after: Inventory, options: { crdsElsewhere?: boolean }): Comparison {
   const installs = paired(before.installs, after.installs, likeness);
-  const sightings = paired(before.sightings, after.sightings, (a, b) => (a.file === b.file ? 1 : -Infinity));
-  const pairs: [Pinned, Pinned][] = [...installs, ...sightings];
+  const reported = paired(before.reported, after.reported, (a, b) => (a.file === b.file ? 1 : -Infinity));
+  const pairs: [Pinned, Pinned][] = [...installs, ...reported];
   const moved = pairs.filter(([old, next]) => old.version !== next.version);
   const at = ({ file, line }: Pinned, faults: Fault[]): GateFinding[] =>
     faults.map((fault) => ({ severity: 'Blocker', file, line, ...fault }));

@@ -79,14 +79,14 @@ const SIGNS: readonly Sign[] = [
 ];
 
 /** Looks through the files that no layout explains, so that nothing is missed in silence. */
-export function sightingsIn(checkout: Checkout, explained: ReadonlySet<string>): ReportedInstall[] {
+export function reportedInstallsIn(checkout: Checkout, explained: ReadonlySet<string>): ReportedInstall[] {
   const files = checkout.mentioning.filter((file) => !PROSE.test(file));
-  const sightings = files.flatMap((file) => {
+  const reported = files.flatMap((file) => {
     const signs = SIGNS.filter((sign) => sign.file.test(file) && (sign.isAlwaysNew ?? !explained.has(file)));
-    return sightingIn(file, checkout.read(file), signs) ?? [];
+    return reportedInstallIn(file, checkout.read(file), signs) ?? [];
   });
-  const seen = new Set([...explained, ...sightings.map(({ file }) => file)]);
-  const copies = sightings
+  const seen = new Set([...explained, ...reported.map(({ file }) => file)]);
+  const copies = reported
     .filter(({ layout }) => layout === 'vendored-chart')
     .map(({ file }) => file.replace(/Chart\.yaml$/, ''));
   const isNew = (file: string): boolean => !seen.has(file) && !copies.some((folder) => file.startsWith(folder));
@@ -98,7 +98,7 @@ export function sightingsIn(checkout: Checkout, explained: ReadonlySet<string>):
     const reason = "It looks like values of Karpenter's chart, but no install that was found reads it.";
     checkout.noteUnread({ file: document.file, line: document.at(...path).line, reason });
   }
-  return sightings.filter(
+  return reported.filter(
     ({ file, layout }) => layout === 'vendored-chart' || !copies.some((folder) => file.startsWith(folder)),
   );
 }
@@ -107,7 +107,7 @@ function codeLines(text: string): string[] {
   return text.split('\n').map((line) => (COMMENT.test(line) ? '' : line.slice(0, 1000)));
 }
 
-function sightingIn(file: string, text: string, signs: Sign[]): ReportedInstall | undefined {
+function reportedInstallIn(file: string, text: string, signs: Sign[]): ReportedInstall | undefined {
   const lines = codeLines(text);
   const windowAt = (index: number): string =>
     lines

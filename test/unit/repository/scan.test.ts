@@ -73,8 +73,8 @@ test('what stands beside an install, or only turns Karpenter on, is listed too',
       '- https://raw.githubusercontent.com/aws/karpenter-provider-aws/v1.0.9/pkg/apis/crds/karpenter.sh_nodepools.yaml\n',
     'cluster.yaml': 'name: demo\nkarpenter:\n  enabled: true\n',
   });
-  const { sightings, checkout } = await scan(new Checkout(filesInDirectory(dir)));
-  expect(sightings).toMatchObject([
+  const { reported, checkout } = await scan(new Checkout(filesInDirectory(dir)));
+  expect(reported).toMatchObject([
     { file: 'imports.yaml', version: '1.0.9' },
     { file: 'main.tf', line: 9, version: '1.1.1' },
   ]);
@@ -102,8 +102,8 @@ test("the pin in each branch of a template's condition is listed", async () => {
     {{- end }}
 `;
   const dir = writeFiles(scratch(), { 'helmfile.yaml.gotmpl': helmfile });
-  const { installs, sightings } = await scan(new Checkout(filesInDirectory(dir)));
-  expect([...sightings, ...installs].map(({ line, version }) => [line, version])).toEqual([
+  const { installs, reported } = await scan(new Checkout(filesInDirectory(dir)));
+  expect([...reported, ...installs].map(({ line, version }) => [line, version])).toEqual([
     [5, '1.1.10'],
     [7, '1.0.14'],
   ]);

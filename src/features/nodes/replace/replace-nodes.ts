@@ -84,7 +84,7 @@ async function look(scope: Scope, context: StepContext): Promise<Inspection> {
   }
   if (selection.record) return toDo(selection.record, progressOf(selection));
   const work = new PendingWork();
-  await fillAgenda(context, work, fleet, selection);
+  await collectWork(context, work, fleet, selection);
   if (scope === 'Alpha') awaitLateMachines(work, fleet);
   return inspectionOf(work, selection);
 }
@@ -100,7 +100,7 @@ function reasonToHalt(scope: Scope, selection: Selection, { spec, hop }: StepCon
   return names.length === 0 || isAccepted(spec.acceptRisks, finding) ? undefined : { state: 'Blocked', finding };
 }
 
-async function fillAgenda(
+async function collectWork(
   context: StepContext,
   work: PendingWork,
   fleet: FleetState,
