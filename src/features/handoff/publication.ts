@@ -2,7 +2,7 @@ import { nameOf } from '../../karpenter/conversion/names.ts';
 import { CRD_CHART } from '../../karpenter/names.ts';
 import type { ChangeEdits } from '../../karpenter/owners/edits.ts';
 import type { OwnerSync } from '../../karpenter/owners/owner.ts';
-import { formatOwner } from '../../karpenter/ownership.ts';
+import { formatOwner, type Owner } from '../../karpenter/ownership.ts';
 import { toYaml } from '../../lib/yaml/index.ts';
 import type { PendingChange, Waiting } from '../step.ts';
 
@@ -25,7 +25,7 @@ export function pendingChangeOf(edits: ChangeEdits, heading: Heading, notes: str
   if (main) files[`${String(main.kind).toLowerCase()}-${nameOf(main)}.yaml`] = toYaml(...newSource);
   for (const chart of charts) files[valuesFileOf(chart.name)] = toYaml(chart.values);
   if (objects) files['pools.yaml'] = toYaml(...objects);
-  return { owner: [...new Set(owners.map(formatOwner))].join(', '), ...heading, files, edits };
+  return { owner: namesOf(owners), ...heading, files, edits };
 }
 
 export function valuesFileOf(chart: string): string {
@@ -41,4 +41,13 @@ export function waitingFor(pendingChange: PendingChange, message: string, sync: 
     Failed: `The change has failed to apply.${words}\n${message}`,
   };
   return { state: 'Waiting', message: sync ? sentences[sync.state] : message, pendingChange, sync };
+}
+
+/** Argo CD's marks leave out its own namespace, so one Application can be known both with that and without. */
+function namesOf(owners: Owner[]): string {
+  const inFull = (owner: Owner): Owner =>
+    owner.namespace
+      ? owner
+      : (owners.find(({ kind, name, namespace }) => namespace && kind === owner.kind && name === owner.name) ?? owner);
+  return [...new Set(owners.map(inFull).map(formatOwner))].join(', ');
 }

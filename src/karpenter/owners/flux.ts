@@ -142,10 +142,15 @@ function syncOf({ metadata, spec, status }: z.infer<typeof kustomizationSchema>)
   if (spec.suspend) return { state: 'NotCommitted', message: 'It is suspended, and applies nothing' };
   if (!ready) return undefined;
   // A reconciliation that fails and is retried never records its generation, so the failure is looked at first.
-  const hasFailed = ready.status === 'False' && !['Progressing', 'DependencyNotReady'].includes(ready.reason ?? '');
-  if (hasFailed) return { state: 'Failed', message: ready.message };
+  if (ready.status === 'False' && !isOnlyWaiting(ready)) return { state: 'Failed', message: ready.message };
   if (ready.status !== 'True') return { state: 'Applying', message: ready.message };
   return { state: status.observedGeneration === metadata.generation ? 'NotCommitted' : 'Applying' };
+}
+
+/** helm-controller gives a chart that is still being fetched the same reason as one that cannot be. */
+function isOnlyWaiting({ reason = '', message = '' }: { reason?: string; message?: string }): boolean {
+  const isFetching = /(has not been reconciled|does not have an artifact)$/.test(message);
+  return ['Progressing', 'DependencyNotReady'].includes(reason) || (reason === 'SourceNotReady' && isFetching);
 }
 
 /** False for a chart in Git, whose version the HelmRelease does not set. */
