@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import { isTransient, messageOf } from '../../api/problem.ts';
 import type { KarpenterUpgrade } from '../../api/resource.ts';
 import type { Clients } from '../../clients/index.ts';
+import { upgradeController } from '../../features/controller/upgrade-controller.ts';
 import { millisecondsOf } from '../../lib/units.ts';
 import { filesInDirectory } from '../../repository/files.ts';
 import { reachCluster } from '../cluster-options.ts';
@@ -48,6 +49,12 @@ function awaitedChangeOf(upgrade: KarpenterUpgrade): string | undefined {
   return isFresh(upgrade) && pendingChange ? `${runId} ${pendingChange.id ?? pendingChange.summary}` : undefined;
 }
 
+/** A tool that leaves no mark, such as helmfile, is then owed a commit that the operator knows nothing of. */
+function hasSucceededInPlace(upgrade: KarpenterUpgrade): boolean {
+  const { steps = [] } = upgrade.status;
+  return phaseOf(upgrade) === 'Succeeded' && steps.some(({ name }) => name === upgradeController.kind);
+}
+
 class Follower {
   private readonly clients: Clients;
   private readonly pulls: PullRequests;
@@ -71,11 +78,12 @@ class Follower {
       this.handled = { change: awaitedChangeOf(upgrade), until: this.now() + (await this.attempt(upgrade)) };
     }
     const { message = '', followUp } = upgrade.status;
-    tell(`${phaseOf(upgrade)}: ${message}`);
+    // After a success, the later lines ask for what is done here next.
+    tell(`${phaseOf(upgrade)}: ${phaseOf(upgrade) === 'Succeeded' ? message.split('\n')[0] : message}`);
     process.exitCode = exitCodeOf(upgrade);
     // Whether to go back or to try again is for a person to decide.
     if (followUp?.purpose === 'WayBack') tell('`edit --pull-request` without --follow proposes the way back.');
-    else if (followUp) await this.propose(upgrade);
+    else if (followUp || hasSucceededInPlace(upgrade)) await this.propose(upgrade);
   }
 
   private nextTask(upgrade: LiveUpgrade, deadline: number): Promise<LiveUpgrade> {
@@ -121,7 +129,11 @@ class Follower {
       ? await this.pulls.proposeChange(published, this.options.edit)
       : { message: cannotEdit(published.change), remaining: [] };
     this.hasWorked ||= outcome.url !== undefined;
-    if (this.isNew(outcome.url ?? outcome.message)) tellOutcome(outcome);
+    // That a pull request is merged, or is still open, is no news.
+    const { explanation, summary } = published.change;
+    const isFirst = this.isNew(explanation?.title ?? summary);
+    const news = outcome.url ?? outcome.remaining.join();
+    if (news ? this.isNew(news) : isFirst) tellOutcome(outcome);
   }
 
   private isNew(text: string): boolean {

@@ -71,16 +71,19 @@ test("the checkout's own changes, index and branches are neither touched nor pus
 });
 
 test('its own commit is replaced only when the base has changed the same files', async () => {
-  const { propose, checkout, git, tip } = await start();
+  const { propose, checkout, git, tip, url } = await start();
   await propose();
   const first = await tip();
   const land = (files: Files) => checkout.commit(files).then(() => checkout.git('push', 'origin', 'main'));
   await land({ 'other.txt': '' });
-  await propose();
+  // As a CI job has it.
+  const shallow = scratch();
+  await checkout.git('clone', '--depth=1', url, shallow);
+  expect((await propose(['--repo', shallow])).stderr).toMatch(/^Open already: /);
   expect(await tip()).toBe(first);
 
   await land({ 'apps/karpenter.yaml': `${APPLICATION}        replicas: 3\n` });
-  expect((await propose()).stderr).toMatch(/^Updated: /);
+  expect((await propose(['--repo', shallow])).stderr).toMatch(/^Updated: /);
   expect(await git('rev-parse', `${await tip()}^`)).toBe(await git('rev-parse', 'main'));
 });
 
