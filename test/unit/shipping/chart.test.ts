@@ -25,7 +25,11 @@ test('actionlint accepts the workflows', async () => {
   const workflows = readdirSync(join(PROJECT_ROOT, '.github/workflows')).map((file) => `.github/workflows/${file}`);
   const outcome = await run(
     join(bin, 'actionlint'),
-    [`-shellcheck=${bin}/shellcheck`, ...workflows, 'deploy/repository/github-actions.yaml'],
+    [
+      `-shellcheck=${bin}/shellcheck`,
+      ...workflows,
+      ...['', '-follow'].map((name) => `deploy/repository/github-actions${name}.yaml`),
+    ],
     inCheckout,
   );
   expect(outcome).toEqual({ code: 0, stdout: '', stderr: '' });
