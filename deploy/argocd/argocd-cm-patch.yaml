@@ -23,6 +23,9 @@ data:
       return { status = "Degraded", message = stalled.message }
     end
     if reconciling then
+      if reconciling.reason == "OwnerFailed" then
+        return { status = "Degraded", message = reconciling.message }
+      end
       -- A window or a turn comes by itself. These two need a person.
       local needsPerson = reconciling.reason == "AwaitingApproval" or reconciling.reason == "AwaitingOwner"
       return { status = needsPerson and "Suspended" or "Progressing", message = reconciling.message }

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { acceptRiskOption, fieldOption } from './planning/spec-options.ts';
-import { addNameArgument, approvalEdit, editUpgrade, type Approval } from './upgrade/edit.ts';
+import { addSteeringArguments, approvalEdit, editUpgrade, type Approval } from './upgrade/edit.ts';
 
 const EXAMPLES = `
 With no option, it approves the hop that is waiting. --accept-risk alone approves no hop.
@@ -11,7 +11,7 @@ Examples:
   karpenter-upgrade approve --accept-risk NodesExpiring@1.0`;
 
 export function define(command: Command): void {
-  addNameArgument(command)
+  addSteeringArguments(command)
     .addOption(
       fieldOption('--up-to <version>', 'approvedUpTo', 'approve every hop up to this version, and none beyond'),
     )

@@ -5,6 +5,7 @@ import { leftByLatestRun } from '../engine/store.ts';
 import { addNamespaceOption, reachCluster } from './cluster-options.ts';
 import { suggesterOf } from './invocation.ts';
 import { formatOption, printable, printJson, printLines, tell, type Format, timeoutOption } from './output.ts';
+import { openPrivateFolder, safeFileName } from './private-folder.ts';
 import { readPublishedChange } from './upgrade/change.ts';
 import { addNameArgument } from './upgrade/edit.ts';
 import { findUpgrade, missingOperator } from './upgrade/find.ts';
@@ -17,6 +18,7 @@ interface StatusOptions {
   watch?: boolean;
   timeout?: string;
   changes?: boolean;
+  outputDir?: string;
   output: Format;
 }
 
@@ -27,6 +29,7 @@ Examples:
   karpenter-upgrade status
   karpenter-upgrade status --watch --timeout 1h
   karpenter-upgrade status --changes
+  karpenter-upgrade status --changes --output-dir change
   karpenter-upgrade status -o markdown > report.md`;
 
 export function define(command: Command): void {
@@ -35,6 +38,11 @@ export function define(command: Command): void {
     .addOption(timeoutOption().implies({ watch: true }))
     .addOption(
       new Option('--changes', 'print the change that the run waits for; it may hold Helm values').conflicts('watch'),
+    )
+    .addOption(
+      new Option('--output-dir <dir>', "write the change's files into this new or empty folder")
+        .implies({ changes: true })
+        .conflicts(['watch', 'timeout']),
     )
     .addOption(formatOption());
   addNamespaceOption(command).addHelpText('after', EXAMPLES).action(status);
@@ -49,7 +57,7 @@ async function status(name: string | undefined, options: StatusOptions, command:
     if (left) tell(left);
     throw error;
   });
-  if (options.changes) return printChanges(clients, upgrade, options.output);
+  if (options.changes) return printChanges(clients, upgrade, options);
 
   const suggest = suggesterOf(command, naming);
   const watching = { isOver: isAtRest, timeout: options.timeout };
@@ -67,15 +75,22 @@ async function status(name: string | undefined, options: StatusOptions, command:
   process.exitCode = exitCodeOf(last);
 }
 
-async function printChanges({ kube }: Clients, upgrade: KarpenterUpgrade, format: Format): Promise<void> {
+async function printChanges({ kube }: Clients, upgrade: KarpenterUpgrade, options: StatusOptions): Promise<void> {
+  const { output: format, outputDir } = options;
   const published = await readPublishedChange(kube, upgrade);
   if (!published) {
     if (format === 'json') printJson({ files: {} });
     return tell(`${KIND} ${upgrade.metadata.name} waits for no change by another owner.`);
   }
   const { edits: _edits, ...change } = published;
+  const written = outputDir === undefined ? undefined : await writeFiles(outputDir, change.files);
   if (format === 'json') return printJson(change);
   tell(`For ${change.owner}: ${change.summary}`);
   const files = Object.entries(change.files).map(([file, text]) => `==> ${file} <==\n${text.trimEnd()}`);
-  printLines([printable(files.join('\n\n'))]);
+  printLines((written ?? [files.join('\n\n')]).map(printable));
+}
+
+async function writeFiles(dir: string, files: Record<string, string>): Promise<string[]> {
+  const folder = await openPrivateFolder(dir, '--output-dir');
+  return Promise.all(Object.entries(files).map(([file, text]) => folder.append(safeFileName(file), text)));
 }

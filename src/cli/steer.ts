@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { addNameArgument, editUpgrade, retryEdit, suspensionEdit, type Edit } from './upgrade/edit.ts';
+import { addSteeringArguments, editUpgrade, retryEdit, suspensionEdit, type Edit } from './upgrade/edit.ts';
 import type { LiveUpgrade } from './upgrade/find.ts';
 
 /** The commands that take nothing but the resource's name. */
@@ -21,7 +21,7 @@ const COMMANDS = {
 export function define(command: Command): void {
   const { help, editOf } = COMMANDS[command.name() as keyof typeof COMMANDS];
   const example = `  karpenter-upgrade ${command.name()}`;
-  addNameArgument(command)
+  addSteeringArguments(command)
     .addHelpText('after', `\n${help}\n\nExamples:\n${example}\n${example} karpenter --context prod`)
     .action(() => editUpgrade(command, editOf));
 }

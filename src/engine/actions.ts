@@ -5,6 +5,7 @@ import { timestampOf } from '../lib/units.ts';
 import { abandonRun, abandonSteps } from './abandon.ts';
 import { advance, repeatExpiredStep } from './advance.ts';
 import { resumeFailedRun } from './failure.ts';
+import { withFollowUp } from './follow-up.ts';
 import { waitForOtherRuns } from './gate.ts';
 import { setFinalizer, type Pass } from './pass.ts';
 import { stopWaiting } from './pending-change.ts';
@@ -91,7 +92,7 @@ async function stayEnded(pass: Pass, run: Run): Promise<Report> {
   const failed = record.steps.filter(({ kind, state }) => state === 'Failed' && stepOfKind(kind).abandonsOnFailure);
   if (record.outcome === 'Failed') await abandonSteps(pass, run, failed);
   await setFinalizer(pass, record.outcome === 'Failed');
-  return reportOf(record);
+  return withFollowUp(pass, run, reportOf(record));
 }
 
 async function resume(pass: Pass, run: Run): Promise<Report> {

@@ -39,6 +39,8 @@ export const runRecordSchema = z.object({
   waitingFor: z.object({ owner: z.string().optional(), summary: z.string(), id: z.string().optional() }).optional(),
   /** The Secret of a published change may exist. */
   hasPublished: z.boolean().optional(),
+  /** That change is one that the run has left after its end. */
+  hasFollowUp: z.boolean().optional(),
   /** What the deletion of the resource left, in words. */
   leftBehind: z.string().optional(),
   /** Nodes that join are held too. */

@@ -25,7 +25,7 @@ export interface Summary {
 export interface Progress
   extends
     Pick<Status, 'runId' | 'fromVersion' | 'currentVersion' | 'targetVersion' | 'route' | 'currentStep'>,
-    Pick<Status, 'heldNodes' | 'temporaryPolicies' | 'pendingChange' | 'history'> {
+    Pick<Status, 'heldNodes' | 'temporaryPolicies' | 'pendingChange' | 'followUp' | 'history'> {
   findings: Finding[];
   /** Undefined when nothing could be planned. */
   steps: RunStep[] | undefined;

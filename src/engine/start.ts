@@ -5,6 +5,7 @@ import { timestampOf } from '../lib/units.ts';
 import type { Cluster } from '../observe/cluster.ts';
 import { replacesAllNodes, stepsOf, type Plan } from '../plan/plan.ts';
 import { liftHolds } from './abandon.ts';
+import { withdrawFollowUp } from './follow-up.ts';
 import { closedGate, obstacleOf, waitForOtherRuns } from './gate.ts';
 import { setFinalizer, type Pass } from './pass.ts';
 import { preflight, type Preflight } from './preflight.ts';
@@ -36,7 +37,7 @@ import { isHalfDone, startStep } from './transitions.ts';
 export async function startRun(pass: Pass, previous: Run | undefined): Promise<Report> {
   const { clients, upgrade } = pass;
   const { spec } = upgrade;
-  if (!spec.dryRun) await close(previous);
+  if (!spec.dryRun) await close(pass, previous);
   const target = resolveVersion(spec.targetVersion);
   const history = previous?.record.history;
   const unplanned: Progress = { targetVersion: target, findings: [], steps: undefined, history };
@@ -57,8 +58,9 @@ export async function startRun(pass: Pass, previous: Run | undefined): Promise<R
   };
 }
 
-async function close(previous: Run | undefined): Promise<void> {
+async function close(pass: Pass, previous: Run | undefined): Promise<void> {
   if (!previous || previous.record.closed) return;
+  await withdrawFollowUp(pass, previous);
   previous.record.closed = true;
   await previous.save();
 }

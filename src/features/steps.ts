@@ -24,7 +24,7 @@ export { releaseNodes } from './nodes/release-nodes.ts';
 export { replaceNodes } from './nodes/replace/replace-nodes.ts';
 export { stopReplacing } from './nodes/replace/stop-replacing.ts';
 export { completeClassReferences } from './pools/complete-class-references.ts';
-export { moveKubelet, restoreKubelet } from './pools/move-kubelet.ts';
+export { moveKubelet, restoreKubelet, updateManagedFields } from './pools/move-kubelet.ts';
 export { probe } from './verify/probe.ts';
 export { soak } from './verify/soak.ts';
 export { sweepProbe } from './verify/sweep-probe.ts';

@@ -6,9 +6,12 @@ import * as checks from '../features/checks.ts';
 import { isReplacementOfAll } from '../features/nodes/replace/replace-nodes.ts';
 import { releaseNodes } from '../features/nodes/release-nodes.ts';
 import type { RegisteredStep } from '../features/catalogue.ts';
+import { updateManagedFields } from '../features/pools/move-kubelet.ts';
 import { sweepProbe } from '../features/verify/sweep-probe.ts';
 import { hopsOf, type Route } from '../karpenter/hops.ts';
 import type { StackChange } from '../karpenter/iam/stack-changes.ts';
+import { ownerOf } from '../karpenter/ownership.ts';
+import { eraOf } from '../karpenter/releases.ts';
 import { diffValues, type ValuesDiff } from '../karpenter/values/index.ts';
 import { judged } from './acceptance.ts';
 import type { HopInput } from './change-steps.ts';
@@ -136,7 +139,9 @@ function planHop(context: PlanContext, hop: HopInput, { rightsAdded, rightsRemov
 export function finishingSteps({ route, spec, cluster }: PlanContext, ofAws: RegisteredStep[]): RegisteredStep[] {
   const holdsNodes = spec.nodes.holdDisruption || cluster.nodes.some(({ heldBy }) => heldBy);
   const hasStrayProbe = !spec.verify.provisioning && cluster.nodes.some(({ isProbe }) => isProbe);
+  const hasOwnedPools = [...cluster.pools, ...cluster.classes].some(({ raw }) => ownerOf(raw));
   return [
+    ...(eraOf(route.target) === 'beta+v1' && hasOwnedPools ? [updateManagedFields.plan(route.target, {})] : []),
     ...(hasStrayProbe ? [sweepProbe.plan(route.target, {})] : []),
     ...ofAws,
     ...(holdsNodes ? [releaseNodes.plan(route.target, { drifted: 'pace' })] : []),

@@ -23,10 +23,10 @@ export async function commitEachChange(
   stop: (status: Status) => unknown = (status) => AT_REST.includes(status.phase),
 ): Promise<{ status: Status; changes: PublishedChange[] }> {
   const changes: PublishedChange[] = [];
-  // A patch is worked out from the owner's object, so it shrinks once committed. Only a new summary is a new change.
+  // A patch is worked out from the owner's object, so it shrinks once committed. Only a new id is a new change.
   const seen = new Set<string>();
   const keyOf = ({ steps, pendingChange }: Status) =>
-    pendingChange && `${steps.findIndex(({ state }: Status) => state !== 'Done')} ${pendingChange.summary}`;
+    pendingChange && `${steps.findIndex(({ state }: Status) => state !== 'Done')} ${pendingChange.id}`;
   for (;;) {
     const isNew = (now: Status) => keyOf(now) && !seen.has(keyOf(now));
     const status = await scene.upgrade.until('a change or the end', (now) => stop(now) || isNew(now));

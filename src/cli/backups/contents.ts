@@ -1,6 +1,4 @@
-import { appendFile, mkdir, readdir } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
-import { messageOf, Problem, Refusal } from '../../api/problem.ts';
+import { join } from 'node:path';
 import { RUN_LABEL } from '../../api/resource.ts';
 import {
   BACKUP_VERSION_LABEL,
@@ -19,6 +17,7 @@ import { nameOf } from '../../karpenter/conversion/names.ts';
 import { ALL_KINDS, NODE_CLASS, NODE_POOL, NODE_TEMPLATE, PROVISIONER } from '../../karpenter/names.ts';
 import type { JsonObject } from '../../lib/json.ts';
 import { toYaml } from '../../lib/yaml/index.ts';
+import { openPrivateFolder, safeFileName } from '../private-folder.ts';
 
 interface BackupEntry {
   /** The run's id and the hop. */
@@ -59,16 +58,13 @@ export async function openBackup(store: SecretStore, name: string): Promise<Open
   return { ...entry, content, objects: () => objectsOfBackup(store, entry.secret, content) };
 }
 
-const PRIVATE_FOLDER = 0o700;
-const PRIVATE_FILE = 0o600;
-
 /** Returns the files that it wrote. What must never be applied goes under reference/, where `apply -f` does not look. */
 export async function exportBackup(backup: OpenBackup, dir: string): Promise<string[]> {
-  await refuseIfUsed(dir);
+  const folder = await openPrivateFolder(dir, '--dir');
   const written = new Set<string>();
   const add = async (file: string, text: string): Promise<void> => {
     const path = join(dir, file);
-    await append(path, written.has(path) ? `---\n${text}` : text);
+    await folder.append(file, written.has(path) ? `---\n${text}` : text);
     written.add(path);
   };
 
@@ -77,28 +73,13 @@ export async function exportBackup(backup: OpenBackup, dir: string): Promise<str
   await add('helm/values.yaml', toYaml(values));
   for (const crd of crds)
     await add('reference/crds.yaml', toYaml({ apiVersion: CRDS.apiVersion, kind: CRDS.kind, ...crd }));
-  for (const [file, text] of Object.entries(awsFiles)) await add(`aws/${file.replace(/[^\w.-]|^\./g, '_')}`, text);
+  for (const [file, text] of Object.entries(awsFiles)) await add(`aws/${safeFileName(file)}`, text);
   for await (const object of backup.objects()) {
     const file = `${ALL_KINDS.find(({ kind }) => kind === object.kind)?.plural ?? 'others'}.yaml`;
     if (isConvertible(object)) await add(file, toYaml(asManifest(object)));
     else await add(`reference/${file}`, toYaml(object));
   }
   return [...written].sort();
-}
-
-async function refuseIfUsed(dir: string): Promise<void> {
-  const entries = await readdir(dir).catch(() => []);
-  if (entries.length > 0) throw new Refusal(`Folder ${dir} is not empty. Give --dir a new or empty one.`);
-}
-
-async function append(path: string, text: string): Promise<void> {
-  try {
-    await mkdir(dirname(path), { recursive: true, mode: PRIVATE_FOLDER });
-    await appendFile(path, text, { mode: PRIVATE_FILE });
-  } catch (error) {
-    const remedy = 'Give --dir a folder that you can write to';
-    throw new Problem({ code: 'ExportNotWritable', object: `File ${path}`, cause: messageOf(error), remedy });
-  }
 }
 
 interface Restoration {

@@ -7,7 +7,7 @@ import { envOf, findController } from '../../observe/controller.ts';
 import { Checkout, type FileChange } from '../../repository/checkout.ts';
 import type { Files } from '../../repository/files.ts';
 import { editForRun, type RunEdit, type RunRequest } from '../../repository/run/edit.ts';
-import { readPublishedChange } from '../upgrade/change.ts';
+import { readPublishedChange, readUnpublishedCatchUp } from '../upgrade/change.ts';
 import { phaseOf } from '../upgrade/progress.ts';
 
 export type EditOptions = Pick<RunRequest, 'path' | 'crdsElsewhere' | 'identity'>;
@@ -23,7 +23,7 @@ export interface Edited extends RunEdit {
 }
 
 export async function readPublished(kube: KubeClient, upgrade: KarpenterUpgrade): Promise<Published | undefined> {
-  const change = await readPublishedChange(kube, upgrade);
+  const change = (await readPublishedChange(kube, upgrade)) ?? (await readUnpublishedCatchUp(kube, upgrade));
   if (!change) return undefined;
   // The name only helps to choose an install, so a user who may not read Deployments goes without it.
   const controller = await findController(kube, upgrade.spec.karpenter).catch(() => undefined);

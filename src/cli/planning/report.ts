@@ -6,7 +6,9 @@ import type { StackChange } from '../../karpenter/iam/stack-changes.ts';
 import { notesCrossed } from '../../karpenter/release-notes.ts';
 import { reasonToStop } from '../../karpenter/routes.ts';
 import type { ValuesDiff } from '../../karpenter/values/index.ts';
+import type { Cluster } from '../../observe/cluster.ts';
 import type { Outline } from '../../plan/assumed/outline.ts';
+import { commitsOf, type Commit } from '../../plan/commits.ts';
 import type { Plan } from '../../plan/plan.ts';
 
 interface PartReport {
@@ -57,6 +59,8 @@ export interface PlanReport {
   install?: { clusterName?: string; kubernetes: string; namespace: string; releaseName: string; nodes: number };
   /** Who changes the controller, when it is not the operator. */
   owner?: string;
+  /** What other owners must commit, in order. Absent when there is nothing. */
+  commits?: Commit[];
   /** What the plan cannot see, and the reader should know. */
   caveat?: string;
   /** What stands in for the cluster, when none was read. */
@@ -70,7 +74,7 @@ export interface PlanReport {
   templateChanges?: StackChange[];
 }
 
-type PlanOutline = Outline & Pick<Plan, 'route' | 'findings'>;
+type PlanOutline = Outline & Pick<Plan, 'route' | 'findings'> & { cluster?: Cluster };
 
 /** The part of a report that needs neither a cluster nor a chart. `assumption` says that no cluster was read. */
 export function reportOfOutline(plan: PlanOutline, spec: Spec, blocked: boolean, assumption?: string): PlanReport {
@@ -78,6 +82,7 @@ export function reportOfOutline(plan: PlanOutline, spec: Spec, blocked: boolean,
   const isShown = ({ unchecked, undone }: NoteReport): boolean =>
     !unchecked || (assumption !== undefined && !undone && !findings.some(({ code }) => unchecked.includes(code)));
   const steps = [...hops.flatMap((hop) => hop.steps), ...finishing];
+  const commits = commitsOf(steps, { findings, managedBy: spec.karpenter.managedBy, cluster: plan.cluster });
   return {
     from: route.from,
     target: route.target,
@@ -85,6 +90,7 @@ export function reportOfOutline(plan: PlanOutline, spec: Spec, blocked: boolean,
     blocked,
     approvedUpTo: spec.approvedUpTo,
     assumption,
+    commits: commits.length > 0 ? commits : undefined,
     findings,
     steps: steps.map((step) => stepStatusSchema.parse({ ...step, name: step.kind, state: 'Pending' })),
     hops: hops.map(({ from, version, steps, undo }) => ({

@@ -20,7 +20,7 @@ export async function planWithCluster(clients: Clients, spec: Spec): Promise<Pla
   const { plan, cluster, findings } = found;
   if (!plan) return reportWithoutPlan(target, findings);
 
-  const report = reportOfOutline(plan, spec, obstacleOf(found, spec) !== undefined);
+  const report = reportOfOutline({ ...plan, cluster }, spec, obstacleOf(found, spec) !== undefined);
   // A plan that AWS refused has no rights in it, which is not the same as no change.
   const sawAws = !findings.some(meansAwsUnseen);
   const hops = report.hops.map((hop, index) => {

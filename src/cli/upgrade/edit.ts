@@ -10,7 +10,7 @@ import { minorOf } from '../../karpenter/releases.ts';
 import type { JsonObject } from '../../lib/json.ts';
 import { toYaml } from '../../lib/yaml/index.ts';
 import { isApproved } from '../../plan/acceptance.ts';
-import { reachCluster } from '../cluster-options.ts';
+import { addNamespaceOption, reachCluster } from '../cluster-options.ts';
 import { suggesterOf } from '../invocation.ts';
 import { printable, printLines, tell } from '../output.ts';
 import { findUpgrade, type LiveUpgrade } from './find.ts';
@@ -27,6 +27,11 @@ const ATTEMPTS = 10;
 
 export function addNameArgument(command: Command): Command {
   return command.argument('[name]', `the name of the ${KIND}, if there are several`);
+}
+
+/** For the commands that steer a run. They take the operator's namespace too, so that one set of flags serves them all. */
+export function addSteeringArguments(command: Command): Command {
+  return addNamespaceOption(addNameArgument(command));
 }
 
 /** The owner would revert the edit, so it is printed for the user to commit. */

@@ -42,6 +42,8 @@ export function nextCommandOf(upgrade: KarpenterUpgrade): string[] | undefined {
   switch (phaseOf(upgrade)) {
     case 'Planned':
       return status.route?.length ? start : undefined;
+    case 'Succeeded':
+      return status.followUp && ['edit'];
     case 'Suspended':
       return spec.suspend ? ['resume'] : start;
     case 'Failed':

@@ -105,15 +105,25 @@ function titleOf({ from, target }: PlanReport): string {
   return from === undefined ? `Karpenter to ${target}` : `Karpenter ${from} to ${target}`;
 }
 
-function overviewOf({ from, route, install, owner, assumption, approvedUpTo }: PlanReport): Fact[] {
+function overviewOf({ from, route, install, owner, commits, assumption, approvedUpTo }: PlanReport): Fact[] {
   return present([
     ['Route', route.length > 0 && routeText(from, route)],
     ['Approved', approvedUpTo && `up to ${approvedUpTo}; a later hop waits for approval`],
     ['Cluster', install && `${install.clusterName ?? 'name unknown'}, Kubernetes ${install.kubernetes}`],
     ['Install', install && `${install.namespace}/${install.releaseName}, with ${countOf(install.nodes, 'node')}`],
     ['Owner', owner && `${owner}; the run publishes each change and waits for that owner to apply it`],
+    ['Commits', commits && commitsText(commits, install !== undefined)],
     ['Assumed', assumption],
   ]);
+}
+
+function commitsText(commits: NonNullable<PlanReport['commits']>, sawCluster: boolean): string {
+  const owners = new Set(commits.map(({ owner }) => owner));
+  const lines = commits.map(
+    ({ change, owner }, index) => `${index + 1}. ${change}${owners.size > 1 ? ` (${owner})` : ''}`,
+  );
+  const unseen = sawCluster ? '' : ', not counting any for pools or IAM';
+  return [`${commits.length}, each once the run asks for it${unseen}:`, ...lines].join('\n');
 }
 
 function hopTitleOf(hop: HopReport, index: number, all: readonly HopReport[]): string {

@@ -216,12 +216,16 @@ function factsOfStatus(upgrade: KarpenterUpgrade, now: Date): Fact[] {
   ]);
 }
 
-function factsOfOpenWork({ heldNodes = 0, temporaryPolicies: policies = 0, pendingChange }: Status): Fact[] {
+const CHANGE_STATES = { NotCommitted: 'not committed', Applying: 'applying', Failed: 'failed' };
+const FOLLOW_UPS = { TidyUp: 'Tidy-up', CatchUp: 'Owed to', WayBack: 'Way back' };
+
+function factsOfOpenWork({ heldNodes = 0, temporaryPolicies: policies = 0, pendingChange, followUp }: Status): Fact[] {
   return present([
     ['Nodes', heldNodes > 0 && `${heldNodes} held against disruption`],
     ['IAM', policies > 0 && `${countOf(policies, 'temporary policy', 'temporary policies')} attached`],
     ['Waits for', pendingChange && `${pendingChange.owner}: ${pendingChange.summary}`],
-  ]);
+    ['Change', pendingChange?.state && CHANGE_STATES[pendingChange.state]],
+  ]).concat(followUp ? [[FOLLOW_UPS[followUp.purpose], `${followUp.owner}: ${followUp.summary}`]] : []);
 }
 
 export function nextCommandText(upgrade: KarpenterUpgrade, suggest: Suggest): string | undefined {

@@ -12,6 +12,7 @@ import {
   statementsIn,
   type Right,
 } from '../../karpenter/iam/rights.ts';
+import { moduleAdvice } from '../../karpenter/iam/terraform-module.ts';
 import { attempt } from '../../observe/aws/facts.ts';
 import { readHeldPolicies } from '../../observe/aws/roles.ts';
 import { defineStep, DONE, type PendingChange } from '../step.ts';
@@ -49,7 +50,10 @@ export const awaitRights = defineStep({
     if (missing.length + lost.length + refusals.length === 0) {
       return args.awaitPropagation ? inspectPropagation(args.version, context) : DONE;
     }
+    const names = [args.role, ...held.map(({ name }) => name)];
+    const advice = moduleAdvice(names, { running: args.running.version || args.version, next: args.version });
     const pendingChange = changeFor(args, { missing, lost }, refusals);
+    if (advice.length > 0) pendingChange.files['README.txt'] = `${advice.join('\n')}\n`;
     return { state: 'Waiting', message: pendingChange.summary, unlimited: true, pendingChange };
   },
 });
@@ -84,5 +88,5 @@ function changeFor(
     wanted.length > 0 &&
       'That is only what is missing, so remove no policy. After the run, `karpenter-upgrade iam-policy --controller` prints a whole one.',
   ];
-  return { owner: 'External', summary: sentences.filter(Boolean).join(' '), files };
+  return { owner: 'External', id: `${version}-rights`, summary: sentences.filter(Boolean).join(' '), files };
 }

@@ -3,9 +3,9 @@ import { z } from 'zod';
 import { backupName, readBackup } from '../../clients/backups.ts';
 import { conversionServiceSchema } from '../../karpenter/crds.ts';
 import { valuesForHop } from '../../karpenter/hop-values.ts';
-import { ownerSchema } from '../../karpenter/ownership.ts';
+import { ownerSchema, type Owner } from '../../karpenter/ownership.ts';
 import { hasConversionWebhook } from '../../karpenter/releases.ts';
-import { defineStep, type StepContext } from '../step.ts';
+import { defineStep, type PlannedStep, type StepContext } from '../step.ts';
 import { awaitCharts, type WantedCharts, type WantedController } from './await-charts.ts';
 import { headingOfMove, type ChartMove } from './explanations.ts';
 
@@ -19,6 +19,13 @@ const controllerArgs = handOff.extend({
   variables: z.array(z.string()),
 });
 export type ControllerArgs = z.infer<typeof controllerArgs>;
+
+/** Whom a step of a stored plan waits for, by chart. */
+export function ownersOfStep({ kind, args }: PlannedStep): { controller?: Owner; crds?: Owner } {
+  const { owner, crdOwner } = handOff.extend({ crdOwner: ownerSchema.optional() }).safeParse(args).data ?? {};
+  if (kind === awaitCrds.kind) return { crds: owner };
+  return kind === awaitController.kind || kind === awaitRelease.kind ? { controller: owner, crds: crdOwner } : {};
+}
 
 function moveOf(
   { from, version }: z.infer<typeof handOff>,

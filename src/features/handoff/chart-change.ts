@@ -94,7 +94,10 @@ export function crdPart(request: CrdRequest): ChartPart {
   const chart: ChartEdit = {
     ...{ name: CRD_CHART, version: chartVersionOf(version), from, release, isInstalled, values },
     // The source may have other values. `webhook` is set whole, or goes.
-    valueEdits: [{ path: ['webhook'], value: webhook }, ...editsBetween({}, others)],
+    valueEdits: [
+      ...(webhook || hasConversionWebhook(from) ? [{ path: ['webhook'], value: webhook }] : []),
+      ...editsBetween({}, others),
+    ],
     ignore: conversionRules(request),
   };
   const proposal = propose(request, chart);

@@ -90,7 +90,7 @@ async function awaitOwners(context: StepContext, due: Write[], { classes }: Rema
       !objects.some((object) => object.kind === raw.kind && nameOf(object) === metadata.name),
   );
   const wait = await awaitPoolChange(context, {
-    name: objects.some(({ kind }) => kind === NODE_POOL.kind) ? 'pools' : 'classes',
+    name: 'pools',
     title: "Convert Karpenter's pools and classes to v1",
     owners,
     objects: [...unseen.map(({ raw }) => raw), ...objects],
@@ -99,6 +99,19 @@ async function awaitOwners(context: StepContext, due: Write[], { classes }: Rema
   const [live, install] = await Promise.all([readCrds(context.kube), readInstall(context)]);
   return noticeCrdsAhead(context, wait, move, { live, install });
 }
+
+/** For a run that ends on the release with both APIs. Nothing then stops an owner from applying its pools as v1. */
+export const updateManagedFields = defineStep({
+  kind: 'UpdateManagedFields',
+  reversible: true,
+  describe: () => 'Update the managedFields of pools and classes, so that their owners can apply them as v1',
+
+  async inspect(_args, { kube }) {
+    const objects = await Promise.all([V1_CLASSES, V1_POOLS].map((type) => listConfigObjects(kube, type)));
+    const updates = objects.flat().flatMap((live) => managedFieldsUpdate(kube, live));
+    return toDoForEach(updates, async (update) => update.make?.()) ?? DONE;
+  },
+});
 
 /** The pools that get their settings from their class, which has no such field in v1beta1. */
 async function poolsToAnnotate(kube: KubeClient): Promise<{ name: string; kubelet: string }[]> {
@@ -158,7 +171,7 @@ async function kubeletWritesDue(
     return [{ owner, repointed, ...poolWrite(kube, live, className) }];
   });
   const [repointed, others] = [true, false].map((is) => poolWrites.filter((write) => write.repointed === is));
-  const updates = [...classes, ...pools].filter(ownerToAsk).flatMap((live) => managedFieldsUpdate(kube, live));
+  const updates = [...classes, ...pools].flatMap((live) => managedFieldsUpdate(kube, live));
   return writesDue([updates, copies, repointed ?? [], classWrites, others ?? []]);
 }
 
@@ -167,6 +180,7 @@ async function kubeletWritesDue(
  * kubelet settings on the way. So these are updated before an owner is asked to apply anything.
  */
 function managedFieldsUpdate(kube: KubeClient, { raw, kind, metadata }: ConfigObject): Write[] {
+  if (!ownerOf(raw)) return [];
   const { name, resourceVersion } = metadata;
   const { managedFields } = updatedVersionMarks(versionMarksSchema.parse(raw.metadata), 'v1');
   const ref = { ...(kind === NODE_POOL.kind ? V1_POOLS : V1_CLASSES), name };

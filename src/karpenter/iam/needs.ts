@@ -40,8 +40,17 @@ export function neededStatements(template: Template, installation: Installation)
   });
 }
 
-export function isEssential(right: Right): boolean {
-  return !OPTIONAL_ACTION.test(right.action);
+/** The rights without which the release does not work. Zonal shift needs its own once it is turned on. */
+export function essentialRights({
+  needed,
+  usesZonalShift,
+}: {
+  needed?: readonly Statement[];
+  usesZonalShift?: boolean;
+}): Right[] {
+  return rightsOf(needed ?? []).filter(
+    ({ action }) => !OPTIONAL_ACTION.test(action) || (usesZonalShift && action.startsWith('arc-zonal-shift:')),
+  );
 }
 
 /** Follows an action that both sides have, on other resources or conditions. */

@@ -4,7 +4,7 @@ import { Refusal } from '../../api/problem.ts';
 import type { FOLLOW_UPS } from '../../api/status.ts';
 import { CONTROLLER_CHART, CRD_CHART } from '../../karpenter/names.ts';
 import type { ChangeEdits, ChartEdit } from '../../karpenter/owners/edits.ts';
-import { resolveVersion } from '../../karpenter/releases.ts';
+import { eraOf, resolveVersion } from '../../karpenter/releases.ts';
 import { valueOf, type Values } from '../../karpenter/values/tree.ts';
 import { applyChange } from '../apply.ts';
 import { changeForHop, type InstallChange } from '../change.ts';
@@ -16,7 +16,7 @@ import { holdsPoolsOf } from '../pools.ts';
 import { formatInstall, installsFor, scan, type Install, type Inventory } from '../scan.ts';
 import { applyPatches, changeIgnored, deployersOf, skipCrds, type Deployer } from './declarations.ts';
 import { changeObjects } from './objects.ts';
-import { importRelease, removeStateBlocks } from './terraform-state.ts';
+import { forgetByHand, importRelease, removeStateBlocks } from './terraform-state.ts';
 import { controllerValues, crdValues } from './values.ts';
 
 export interface RunRequest extends Pick<HopRequest, 'path' | 'crdsElsewhere' | 'identity'> {
@@ -46,6 +46,7 @@ export async function editForRun(checkout: Checkout, request: RunRequest): Promi
     isOurs(file) && installsFor(file, inventory.installs).every((one) => installs.includes(one));
   if (purpose === 'TidyUp' && (await removeStateBlocks(checkout, isOursAlone)))
     result.notes.push('The blocks that moved the state are removed. Every workspace must have applied them first.');
+  result.remaining.push(...(await stateCommandsFor(checkout, request, isOurs)));
   for (const install of edits.charts?.length ? installs : []) {
     inventory = await new ChartsEditor(inventory, install, request, result).edit();
   }
@@ -54,6 +55,16 @@ export async function editForRun(checkout: Checkout, request: RunRequest): Promi
     notes: listed([...result.notes, ...objects.notes]),
     remaining: listed([...result.remaining, ...objects.remaining]),
   };
+}
+
+/** There are some only after a run in place has gone past the API of the checkout's pools. */
+async function stateCommandsFor(
+  checkout: Checkout,
+  { purpose, edits }: RunRequest,
+  isOurs: (file: string) => boolean,
+): Promise<string[]> {
+  const servesBoth = edits.charts?.some(({ version }) => eraOf(resolveVersion(version)).includes('+'));
+  return purpose === 'CatchUp' && edits.objects && !servesBoth ? forgetByHand(checkout, isOurs) : [];
 }
 
 /** Without --path, the installs that name another cluster are passed over. */

@@ -28,6 +28,33 @@ export function importRelease(checkout: Checkout, { declared, title }: Release, 
   return [];
 }
 
+/**
+ * A `removed` block is not enough once the old API is gone. Even to forget a resource, Terraform has the provider read its
+ * state, and the provider asks the cluster for the schema of that apiVersion. Only the state command does without.
+ */
+export async function forgetByHand(checkout: Checkout, isOurs: (file: string) => boolean): Promise<string[]> {
+  const paths = checkout.paths.filter(
+    (path) => TERRAFORM.test(path) && checkout.read(path).includes(FORGET_COMMENT) && isOurs(path),
+  );
+  if (paths.length > 0) await loadHclParser();
+  return [...Map.groupBy(paths, (path) => posix.dirname(path))].flatMap(([folder, files]) => {
+    const addresses = files
+      .flatMap((path) => openHcl(checkout, path)?.blocks(/^removed$/) ?? [])
+      .map((block) => block.at('from')?.source ?? '')
+      .filter((address) => /^(kubernetes|kubectl)_manifest\.[\w-]+$/.test(address));
+    const isChild = new Resolver(checkout)
+      .callersOf(folder)
+      .some(({ expression }) => expression.block.startsWith('module.'));
+    const where = isChild
+      ? `in each root module that calls ${folder}, with the module's address before each`
+      : `in ${folder}`;
+    const command = `terraform state rm ${addresses.join(' ')}`;
+    return addresses.length > 0
+      ? `The cluster no longer serves the API at which Terraform's state has the pools, so no plan works until they are out of it. Run this once ${where}, with tofu for OpenTofu, just before you apply. It deletes nothing in the cluster: ${command}`
+      : [];
+  });
+}
+
 /** Only the blocks that `edit` wrote, which their comments mark. Returns whether there were any. */
 export async function removeStateBlocks(checkout: Checkout, isOurs: (file: string) => boolean): Promise<boolean> {
   const isMarked = (text: string): boolean => text.includes(FORGET_COMMENT) || text.includes(IMPORT_COMMENT);

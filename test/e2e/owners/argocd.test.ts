@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
-import { commitEachChange } from '../../support/published-change.ts';
+import { commitEachChange, readChange } from '../../support/published-change.ts';
 import { runbook } from '../../support/runbook.ts';
 import { DEPLOYMENT, expectHandedOver, SPEC, startOwnedScene, stepsIn, type OwnedScene } from './handoff.ts';
 
@@ -68,5 +68,11 @@ test('0.36.2 reaches 1.14 by the published changes alone, in the steps of the dr
     '1.14.1-pools',
     '1.14.1-crds-controller',
   ]);
+  expect(status.followUp.purpose).toBe('TidyUp');
+  await scene.owner.commit((await readChange(scene, status))!);
+  for (const name of ['karpenter', 'karpenter-crd'])
+    expect((await scene.owner.read(name)).spec).not.toHaveProperty('ignoreDifferences');
+  await nudge();
+  await scene.upgrade.until('nothing to be left', ({ followUp }) => !followUp);
   expect(await scene.sandbox.helm('list', '--all-namespaces', '--short')).toBe('');
 });

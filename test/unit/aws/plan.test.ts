@@ -301,3 +301,50 @@ test.each([
   const { hops } = plan(['0.32.10', '0.32.10'], undefined, factsOf(template(rightsOf)));
   expect(hops['0.32.10'].attach.map(({ kind }) => kind)).toEqual(kinds);
 });
+
+describe('a right that is optional', () => {
+  const withoutZonalShift = () => {
+    const facts = factsOf(template('1.14.1'));
+    facts.role.policies = facts.role.policies.filter(({ name }) => !name.includes('ZonalShift'));
+    return { ...facts, stack: undefined };
+  };
+
+  test('gets no policy', () => {
+    expect(kindsOf(plan(['1.13.1', '1.14.1'], undefined, withoutZonalShift()))).toEqual([]);
+  });
+
+  test('keeps no policy of an earlier run attached', () => {
+    const facts = withoutZonalShift();
+    const earlier = { ...policy('Earlier', 'Allow', '*'), arn: arn('policy/Earlier'), otherHolders: [] };
+    facts.role.policies.push(earlier);
+    const result = plan(['1.13.1', '1.14.1'], undefined, { ...facts, leftovers: [earlier] });
+    expect([kindsOf(result), codesOf(result)]).toEqual([[REMOVE], []]);
+  });
+
+  test.each([
+    { settings: { enableZonalShift: true } },
+    { controller: { env: [{ name: 'ENABLE_ZONAL_SHIFT', value: 'true' }] } },
+  ])('is needed once the values say %j', (values) => {
+    const hops = [{ version: '1.14.1', template: template('1.14.1'), values }];
+    const result = planAws({ facts: withoutZonalShift(), from: { version: '1.13.1' }, hops, managedBy: 'Operator' });
+    expect(kindsOf(result)).toContain(ATTACH);
+  });
+});
+
+test.each([
+  [
+    ['0.37.8', '1.0.14'],
+    /iam_role_policies.*Do not set enable_v1_permissions.*Once Karpenter 1\.0\.14 runs, v20\.37\.2/,
+  ],
+  [['1.0.14', '1.14.1'], /iam_role_policies[^.]*\.[^.]*\. Once Karpenter 1\.14\.1 runs, v21\.19\.0.*Pod Identity/],
+])('a role from terraform-aws-modules/eks gets the order of %j in the terms of that module', (route, advice) => {
+  const remedyFor = (name, managedBy) =>
+    plan(route, (facts) => {
+      Object.assign(facts, { stack: undefined, hints: { ...facts.hints, managedBy } });
+      facts.role.name = name;
+    }).findings.find(({ code }) => /RightsMissing|TemporaryPolicyKept/.test(code)).remedy;
+  for (const managedBy of ['External', 'Operator']) {
+    expect(remedyFor('KarpenterController-2024051712000012340000000a', managedBy)).toMatch(advice);
+    expect(remedyFor('KarpenterControllerRole-demo', managedBy)).not.toContain('module');
+  }
+});

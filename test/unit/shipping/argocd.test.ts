@@ -29,6 +29,7 @@ test.each([
   ['Running', 'Reconciling', 'Running', 'Progressing', ['suspend']],
   ['Waiting', 'Reconciling', 'AwaitingApproval', 'Suspended', ['approve-next-hop', 'suspend']],
   ['Waiting', 'Reconciling', 'AwaitingOwner', 'Suspended', ['suspend']],
+  ['Waiting', 'Reconciling', 'OwnerFailed', 'Degraded', ['suspend']],
   ['Waiting', 'Reconciling', 'AwaitingWindow', 'Progressing', ['suspend']],
   ['Waiting', 'Reconciling', 'AwaitingTurn', 'Progressing', ['suspend']],
   ['Planned', 'Ready', 'Planned', 'Healthy', ['suspend']],

@@ -20,6 +20,7 @@ export interface ReleaseNeeds {
   template: Template;
   fingerprint: string;
   needed: Statement[];
+  usesZonalShift?: boolean;
 }
 
 export function readRelease(version: string, text: string, installation: Installation): ReleaseNeeds | Finding {

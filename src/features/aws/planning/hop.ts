@@ -1,9 +1,11 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
-import { actionsBeyond, isEssential, remembersRefusals } from '../../../karpenter/iam/needs.ts';
+import { actionsBeyond, essentialRights, remembersRefusals } from '../../../karpenter/iam/needs.ts';
 import type { Statement } from '../../../karpenter/iam/policy.ts';
 import { actionsOf, denied, notAllowed, outsideBoundary, rightsOf, type Right } from '../../../karpenter/iam/rights.ts';
 import type { StackChange } from '../../../karpenter/iam/stack-changes.ts';
+import { moduleAdvice } from '../../../karpenter/iam/terraform-module.ts';
 import { eraOf, minorOf } from '../../../karpenter/releases.ts';
+import type { JsonObject } from '../../../lib/json.ts';
 import type { AwsFacts } from '../../../observe/aws/facts.ts';
 import type { RegisteredStep } from '../../catalogue.ts';
 import { awaitRights } from '../await-rights.ts';
@@ -27,7 +29,7 @@ export interface AwsPlanInput {
   from: { version: string; template?: string | undefined };
   /** The release that a run under way started from. */
   origin?: { version: string; template: string } | undefined;
-  hops: readonly { version: string; template: string }[];
+  hops: readonly { version: string; template: string; values?: JsonObject }[];
   managedBy: 'Operator' | 'External';
 }
 
@@ -71,21 +73,21 @@ export function planHop(role: RoleForecast, hop: Hop, tags: Record<string, strin
 
 function grant(role: RoleForecast, { earlier, release }: Hop, tags: Record<string, string>): Grant {
   const { version, needed } = release;
-  const refused = actionsOf(refusals(role, rightsOf(needed).filter(isEssential)));
+  const refused = actionsOf(refusals(role, essentialRights(release)));
   const findings = rightsDenied.foundIf(refused.length > 0, {
     hop: version,
     message: `A Deny or the permissions boundary of IAM role ${role.on.role} refuses ${counted('action', refused)} that Karpenter ${version} needs.`,
     remedy: 'Take them out of the Deny, or allow them in the boundary.',
   });
-  if (notAllowed(rightsOf(needed), role.statements, role.on.place).length === 0) return { attach: [], findings };
-  const earlierRights = rightsHeld(role, earlier.needed ?? needed);
+  if (notAllowed(essentialRights(release), role.statements, role.on.place).length === 0)
+    return { attach: [], findings };
+  const earlierRights = rightsHeld(role, rightsOf(earlier.needed ?? needed));
   const policies = role.attachTemporary(version, needed);
   const args = { ...role.on, policies, awaitPropagation: remembersRefusals(version), earlierRights, tags };
   return { attach: [attachTemporaryPolicy.plan(version, args)], findings };
 }
 
-function rightsHeld(role: RoleForecast, needed: readonly Statement[]): Right[] {
-  const rights = rightsOf(needed);
+function rightsHeld(role: RoleForecast, rights: Right[]): Right[] {
   const lacking = notAllowed(rights, role.statements, role.on.place);
   return rights.filter((right) => !lacking.includes(right));
 }
@@ -97,9 +99,10 @@ function refusals(role: RoleForecast, rights: readonly Right[]): Right[] {
 }
 
 /** The step is planned even when nothing is missing, since the owner may change the role before the hop starts. */
-function askOwner(role: RoleForecast, { earlier, release: { version, needed } }: Hop): Grant {
-  const running = { version: earlier.version, rights: rightsHeld(role, earlier.needed ?? []).filter(isEssential) };
-  const rights = rightsOf(needed).filter(isEssential);
+function askOwner(role: RoleForecast, { earlier, release }: Hop): Grant {
+  const { version, needed } = release;
+  const running = { version: earlier.version, rights: rightsHeld(role, essentialRights(earlier)) };
+  const rights = essentialRights(release);
   const lacking = actionsOf([...notAllowed(rights, role.statements, role.on.place), ...refusals(role, rights)]);
   role.held = [...role.held, { statements: needed }];
   const awaitPropagation = lacking.length > 0 && remembersRefusals(version);
@@ -107,8 +110,10 @@ function askOwner(role: RoleForecast, { earlier, release: { version, needed } }:
   const findings = rightsMissing.foundIf(lacking.length > 0, {
     hop: version,
     message: `IAM role ${role.on.role} lacks, in whole or in part, ${counted('action', lacking)} that Karpenter ${version} needs.`,
-    remedy:
+    remedy: [
       'When the run waits, `karpenter-upgrade status --changes` prints the policy to add. Keep the present policies until the run ends.',
+      ...moduleAdvice(role.names, { running: earlier.version, next: version }),
+    ].join(' '),
   });
   return { attach, findings };
 }

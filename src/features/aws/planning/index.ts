@@ -1,10 +1,13 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
 import { STOCK_TEMPLATE_TAG } from '../../../karpenter/iam/names.ts';
-import { queueOfHop, type Installation } from '../../../karpenter/iam/needs.ts';
+import { essentialRights, queueOfHop, type Installation } from '../../../karpenter/iam/needs.ts';
 import { nameOf } from '../../../karpenter/iam/policy.ts';
-import { dispensable, rightsOf } from '../../../karpenter/iam/rights.ts';
+import { dispensable } from '../../../karpenter/iam/rights.ts';
+import { moduleAdvice } from '../../../karpenter/iam/terraform-module.ts';
 import { minorOf } from '../../../karpenter/releases.ts';
 import type { AwsFacts } from '../../../observe/aws/facts.ts';
+import { asBoolean, ENV_KEY } from '../../../karpenter/values/env.ts';
+import { asList, valueOf } from '../../../karpenter/values/tree.ts';
 import type { RegisteredStep } from '../../catalogue.ts';
 import { awsAccessDenied } from '../../findings.ts';
 import { checkBinding, checkReads } from '../checks/access.ts';
@@ -34,9 +37,10 @@ export function planAws(input: AwsPlanInput): AwsPlan {
   if (!place || !role || blockers.length > 0) return blocked(input, blockers);
 
   const installation = { place, clusterName: hints.clusterName, queue: hints.interruptionQueue, nodeRoleArns };
-  const read = input.hops.map(({ version, template }, index) =>
-    readRelease(version, template, { ...installation, queue: queueOfHop(hints, index === input.hops.length - 1) }),
-  );
+  const read = input.hops.map(({ version, template, values }, index) => ({
+    ...readRelease(version, template, { ...installation, queue: queueOfHop(hints, index === input.hops.length - 1) }),
+    ...(usesZonalShift(values) && { usesZonalShift: true }),
+  }));
   const unreadable = read.filter((result) => 'code' in result);
   if (unreadable.length > 0) return blocked(input, unreadable);
   // An earlier release's template only adds detail, so the plan does without one that cannot be read.
@@ -59,6 +63,11 @@ function withTemplateChanges(plan: AwsPlan, { from, hops }: Route, installation:
   const target = hops.at(-1);
   if (!target || !('text' in from)) return plan;
   return { ...plan, templateChanges: templateChangesBetween(from.text, target.text, installation) };
+}
+
+function usesZonalShift(values: unknown): boolean {
+  const variable = asList(valueOf(values, ENV_KEY)).findLast((one) => valueOf(one, 'name') === 'ENABLE_ZONAL_SHIFT');
+  return asBoolean(valueOf(variable, 'value') ?? valueOf(values, 'settings.enableZonalShift')) === true;
 }
 
 /** Runs once the earlier controller is back. It leaves any policy that this controller has come to depend on. */
@@ -125,7 +134,7 @@ function planFinishing(role: RoleForecast, route: Route, facts: AwsFacts, stack:
   if (minorOf(route.from.version) === minorOf(target.version) && role.temporary.length === 0) return nothing;
   const common = { facts, target, fromVersion: route.from.version, releases: releasesOf(route), tags: tagsFor(stack) };
   const update = stack ? planStackUpdate(role, { ...common, stack }) : nothing;
-  return withCleanup(update, role, target, facts);
+  return withCleanup(update, role, common);
 }
 
 function releasesOf({ origin, from, hops }: Route): readonly ReleaseNeeds[] {
@@ -154,9 +163,13 @@ function checkWrites({ deniedWrites, doubtfulWrites = [] }: AwsFacts, steps: rea
 }
 
 /** Adds the removal of the temporary policies to the stack's update. */
-function withCleanup(update: StackPlan, role: RoleForecast, target: ReleaseNeeds, facts: AwsFacts): StackPlan {
-  const [{ version, needed }, { stack, leftovers }] = [target, facts];
-  const rights = rightsOf(needed);
+function withCleanup(
+  update: StackPlan,
+  role: RoleForecast,
+  { target, facts, fromVersion }: { target: ReleaseNeeds; facts: AwsFacts; fromVersion: string },
+): StackPlan {
+  const [{ version }, { stack, leftovers }] = [target, facts];
+  const rights = essentialRights(target);
   const policies = role.temporary.map((policy) => policy.arn);
   const spare = dispensable(policies, role.held, rights, role.on.place);
   const kept = policies.filter((arn) => !spare.includes(arn));
@@ -174,7 +187,10 @@ function withCleanup(update: StackPlan, role: RoleForecast, target: ReleaseNeeds
   const findings = temporaryPolicyKept.foundIf(kept.length > 0, {
     hop: version,
     message: `${kept.map(nameOf).join(', ')} will stay attached to IAM role ${role.on.role}: ${why}.`,
-    remedy: `Keep it, or grant the same rights in a policy of your own, which \`karpenter-upgrade iam-policy --controller --to ${version}\` prints. The next run then removes it.`,
+    remedy: [
+      `Keep it, or grant the same rights in a policy of your own, which \`karpenter-upgrade iam-policy --controller --to ${version}\` prints. The next run then removes it.`,
+      ...moduleAdvice(role.names, { running: fromVersion, next: version }),
+    ].join(' '),
   });
   return { ...update, findings: [...update.findings, ...findings], steps: [...update.steps, ...steps] };
 }

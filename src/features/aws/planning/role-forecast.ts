@@ -38,6 +38,11 @@ export class RoleForecast {
     return statementsIn(this.held);
   }
 
+  /** Of the role and the policies that it has now. */
+  get names(): string[] {
+    return [this.facts, ...this.facts.policies].map(({ name }) => name);
+  }
+
   get attachedArns(): string[] {
     return this.held.flatMap((policy) => policy.arn ?? []);
   }

@@ -36,7 +36,7 @@ function handedOff({ cluster, spec }: PlanContext): Finding[] {
   ];
   if (holdings.length === 0) return [];
   const inPlace = isTerraform(controller)
-    ? ' For one commit in all, set spec.karpenter.managedBy: Operator. The run then goes in place, nobody may apply until it has ended, and `karpenter-upgrade edit` makes the commit that is owed.'
+    ? ' For one commit in all, set spec.karpenter.managedBy: Operator. The run then goes in place, nobody may apply until it has ended, and `karpenter-upgrade edit` makes the commit that is owed. Pools that Terraform has as v1beta1 then take one `terraform state rm`, which it prints.'
     : '';
   const rollback = (controller ?? crds) ? ' A failed hop is held, not rolled back.' : '';
   return [
