@@ -63,7 +63,7 @@ const visitorsOf = (sandbox: Sandbox) => sandbox.list(`${PODS}?labelSelector=vis
 /** Once for a sandbox. */
 export async function addSteadyPool(sandbox: Sandbox): Promise<void> {
   const classes = await classesIn(sandbox);
-  const pinned = { amiFamily: 'AL2023', amiSelectorTerms: [{ id: 'ami-0123456789abcdef0' }] };
+  const pinned = { amiFamily: 'AL2', amiSelectorTerms: [{ id: 'ami-0123456789abcdef0' }] };
   await addCopyOfDefault(sandbox, classes, STEADY, (spec) => Object.assign(spec, pinned));
   await addCopyOfDefault(sandbox, classes, BURST, () => undefined);
   await addPool(sandbox, STEADY, STEADY);
@@ -82,7 +82,9 @@ async function tidyUp(sandbox: Sandbox): Promise<void> {
       ...allClaims.filter((claim) => !isLasting(poolOf(claim))).map((one) => `${claims}/${one.metadata.name}`),
     ];
     for (const path of gone) await sandbox.remove(path);
-    return gone.length === 0 && !allClaims.some((claim) => hasCondition(claim, 'Drifted'));
+    const drifted = allClaims.filter((claim) => hasCondition(claim, 'Drifted')).map(({ metadata }) => metadata.name);
+    if (gone.length + drifted.length > 0) throw new Error(`Still there: ${[...gone, ...drifted].join(', ')}`);
+    return true;
   });
 }
 

@@ -16,7 +16,7 @@ const TOKEN_SECONDS = 24 * 3600;
 export const OPERATOR_USER = `system:serviceaccount:${OPERATOR_NAMESPACE}:${NAME}`;
 
 export interface OperatorOptions {
-  /** The checkout whose build runs, for an earlier release. */
+  /** The checkout whose build, CRD and RBAC are used, for an earlier release. */
   checkout?: string;
   args?: string[];
   env?: Record<string, string>;
@@ -30,7 +30,7 @@ const tokens = new Map<string, Promise<string>>();
 
 /** Runs the operator as its chart's ServiceAccount. It ends with the test process at the latest. */
 export async function startOperator(sandbox: ControlPlane, options: OperatorOptions = {}) {
-  if (!tokens.has(sandbox.dir)) tokens.set(sandbox.dir, install(sandbox, options.chartArgs ?? []));
+  if (!tokens.has(sandbox.dir)) tokens.set(sandbox.dir, install(sandbox, options));
   const kubeconfig = join(layoutOf(sandbox.dir).run, `operator-${randomUUID()}.kubeconfig`);
   writeKubeconfig(kubeconfig, { ...sandbox.api, ...options.api, token: await tokens.get(sandbox.dir)! });
 
@@ -59,13 +59,16 @@ export async function startOperator(sandbox: ControlPlane, options: OperatorOpti
 }
 
 /** Applies the CRD and the chart's RBAC, and resolves with a token of its ServiceAccount. */
-async function install(sandbox: ControlPlane, chartArgs: string[]): Promise<string> {
-  const crds = join(PROJECT_ROOT, 'crds');
+async function install(
+  sandbox: ControlPlane,
+  { checkout = PROJECT_ROOT, chartArgs = [] }: OperatorOptions,
+): Promise<string> {
+  const crds = join(checkout, 'crds');
   for (const file of readdirSync(crds).filter((name) => name.endsWith('.yaml'))) {
     await sandbox.apply(readFileSync(join(crds, file), 'utf8'));
   }
   await sandbox.apply({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: OPERATOR_NAMESPACE } });
-  const chart = join(PROJECT_ROOT, 'charts', NAME);
+  const chart = join(checkout, 'charts', NAME);
   const manifest = await sandbox.helm('template', NAME, chart, '--namespace', OPERATOR_NAMESPACE, ...chartArgs);
   const objects = parseAllDocuments(manifest)
     .map((document) => document.toJS())

@@ -1,7 +1,9 @@
 // An earlier release of the operator is killed in the middle of a hop, and this one finishes its run.
 // EARLIER_CHECKOUT names a checkout of that release, after `npm run build`.
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
+import { PROJECT_ROOT } from '../../sandbox/layout.ts';
 import { startOperator } from '../../support/sandbox.ts';
 import { scenePerTest, type Status } from '../../support/upgrade.ts';
 import { expectCleanV1 } from './world.ts';
@@ -22,6 +24,7 @@ const startScene = scenePerTest();
   await operator.kill();
   expect((await upgrade.read()).status.phase).toBe('Running');
 
+  await sandbox.apply(readFileSync(join(PROJECT_ROOT, 'crds', 'karpenterupgrades.yaml'), 'utf8'));
   const successor = await startOperator(sandbox, { args });
   const status = await upgrade.reach('Succeeded').finally(() => successor.kill());
   expect(status).toMatchObject({ runId, fromVersion: '0.36.2' });

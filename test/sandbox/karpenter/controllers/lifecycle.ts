@@ -57,6 +57,9 @@ export class Lifecycle {
     const { claims } = this.#fleet;
     let claim = claims.get(name);
     if (!claim || !this.#cluster.manages(claim.spec)) return;
+    const found = this.#cluster.nodeOf(claim.status?.providerID);
+    if (this.#cluster.traits.classLabel && found?.metadata.deletionTimestamp)
+      [claim] = await this.#hydrate(claim, found);
     if (claim.metadata.deletionTimestamp) return this.#finalize(claim);
     claim = await addFinalizer(claims, claim, TERMINATION);
     if (!this.#reached(claim, 'Registered') && ageOf(claim) > REGISTRATION_TTL_MS) return claims.delete(claim);
@@ -125,11 +128,7 @@ export class Lifecycle {
     const { claims } = this.#fleet;
     let claim = found;
     let node = this.#reached(claim, 'Registered') ? joining : await this.#register(claim, joining);
-    if (traits.classLabel) {
-      const label = { [NODE_CLASS]: classNameOf(claim.spec) ?? '' };
-      claim = await mark(claims, claim, 'labels', label);
-      node = await mark(nodes, node, 'labels', label);
-    }
+    if (traits.classLabel) [claim, node] = await this.#hydrate(claim, node);
     if (this.#reached(claim, 'Initialized')) return claim;
     const started = hasStarted(node, claim.spec.startupTaints);
     if (started) await mark(nodes, node, 'labels', { [INITIALIZED]: 'true' });
@@ -137,6 +136,15 @@ export class Lifecycle {
       nodeName: node.metadata.name,
       conditions: this.#stages(started ? 3 : 2),
     });
+  }
+
+  /** From 1.1, a node without its class's label is not terminated. Karpenter adds it, even to one that is deleted. */
+  async #hydrate(claim: Claim, node: Node): Promise<[Claim, Node]> {
+    const label = { [NODE_CLASS]: classNameOf(claim.spec) ?? '' };
+    return [
+      await mark(this.#fleet.claims, claim, 'labels', label),
+      await mark(this.#cluster.nodes, node, 'labels', label),
+    ];
   }
 
   #register(claim: Claim, node: Node): Promise<Node> {
