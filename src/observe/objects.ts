@@ -83,6 +83,7 @@ export const claimSchema = z
       launchFailure: launched && failureOf(launched),
       /** `Launched` is False, as releases before 1.0 leave it after an error. From 1.0, such a claim is never tried again. */
       launchedIsFalse: launched?.status === 'False',
+      hasStageLeftFalse: status.conditions.some(isStageLeftFalse),
       clusterNameTagged: metadata.annotations[CLUSTER_NAME_TAGGED] === 'true',
       hasFullClassRef: Boolean(spec.nodeClassRef.group && spec.nodeClassRef.kind),
       /** It has a do-not-disrupt annotation that is not our hold. Karpenter copies it to the node as that registers. */
@@ -91,6 +92,11 @@ export const claimSchema = z
     };
   });
 export type Claim = z.infer<typeof claimSchema>;
+
+/** As releases before 1.0 mark a claim whose node is still starting. Two nodes for one claim is a real fault. */
+export function isStageLeftFalse({ type, status, reason }: Conditions[number]): boolean {
+  return ['Registered', 'Initialized'].includes(type) && status === 'False' && reason !== 'MultipleNodesFound';
+}
 
 /** Early releases say False for a failed launch; later ones stay Unknown, and add new reasons with most releases. */
 function failureOf({ status, reason, message }: Conditions[number]): string | undefined {

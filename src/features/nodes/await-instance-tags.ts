@@ -10,8 +10,9 @@ export const awaitInstanceTags = defineStep({
   describe: () => 'Wait until every instance has the tag eks:eks-cluster-name',
 
   async inspect(_args, { kube }) {
+    // Karpenter neither tags nor collects a claim that has not registered, and a busy cluster always has some.
     const untagged = (await readClaims(kube)).filter(
-      ({ providerId, deletedAt, clusterNameTagged }) => providerId && !deletedAt && !clusterNameTagged,
+      ({ nodeName, deletedAt, clusterNameTagged }) => nodeName && !deletedAt && !clusterNameTagged,
     );
     if (untagged.length === 0) return DONE;
     const names = untagged.map(({ name }) => name);

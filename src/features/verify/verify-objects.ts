@@ -1,14 +1,10 @@
 import { z } from 'zod';
 import { counted } from '../../api/finding.ts';
-import { unlessStatus } from '../../clients/kube/errors.ts';
-import { NODE_CLAIM, NODE_CLASS, NODE_POOL } from '../../karpenter/names.ts';
-import { eraOf } from '../../karpenter/releases.ts';
-import { inParallel } from '../../lib/concurrency.ts';
-import { typeAt } from '../../observe/crds.ts';
-import { listClaims } from '../../observe/objects.ts';
+import { NODE_CLASS, NODE_POOL } from '../../karpenter/names.ts';
 import { formatObject, unreadyUnder } from '../../observe/readiness.ts';
 import { readDeploymentAt } from '../controller/verify-rollout.ts';
-import { defineStep, DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
+import { defineStep, DONE, waiting, type Inspection, type StepContext } from '../step.ts';
+import { inspectAbandonedClaims } from './abandoned-claims.ts';
 import { compareWithBaseline } from './baseline.ts';
 import { excuseForUnready } from './causes.ts';
 
@@ -36,27 +32,6 @@ export async function inspectReadiness(
     : DONE;
 }
 
-/**
- * 1.0 never retries a launch that failed under an earlier release, and provisions nothing while any claim is
- * unlaunched. It would delete such a claim after 15 minutes. The claim has no node, and its pods get a new one.
- */
-export async function inspectAbandonedLaunches(
-  version: string,
-  { kube }: StepContext,
-): Promise<Inspection | undefined> {
-  if (eraOf(version) !== 'beta+v1') return undefined;
-  const type = typeAt(NODE_CLAIM, 'v1');
-  const claims = (await listClaims(kube, type)).filter(
-    ({ launchedIsFalse, providerId, deletedAt }) => launchedIsFalse && !providerId && !deletedAt,
-  );
-  if (claims.length === 0) return undefined;
-  const names = claims.map(({ name }) => name);
-  return toDo(
-    () => inParallel(claims, ({ name, uid }) => unlessStatus([409], kube.delete({ ...type, name }, { uid }))),
-    `Deleting ${counted('NodeClaim', names)} whose launch failed before ${version}, which would not try again`,
-  );
-}
-
 export const verifyObjects = defineStep({
   kind: 'VerifyObjects',
   skew: 'ends',
@@ -66,6 +41,6 @@ export const verifyObjects = defineStep({
 
   async inspect({ version }, context) {
     const [readiness] = await Promise.all([inspectReadiness(version, context), readDeploymentAt(version, context)]);
-    return (await inspectAbandonedLaunches(version, context)) ?? readiness;
+    return (await inspectAbandonedClaims(version, context)) ?? readiness;
   },
 });

@@ -11,7 +11,7 @@ import { releaseCalmNodes, releaseNodes } from '../../../src/features/nodes/rele
 import { protectionOn } from '../../../src/features/nodes/replace/drain.ts';
 import { cordon, readFleet } from '../../../src/features/nodes/replace/fleet.ts';
 import { stopReplacing } from '../../../src/features/nodes/replace/stop-replacing.ts';
-import { inspectAbandonedLaunches } from '../../../src/features/verify/verify-objects.ts';
+import { inspectAbandonedClaims } from '../../../src/features/verify/abandoned-claims.ts';
 import { NODE_POOL } from '../../../src/karpenter/names.ts';
 import { readClaims, readConfigObjects } from '../../../src/observe/objects.ts';
 import { miniatureCrds } from '../../sandbox/charts/crds/index.ts';
@@ -230,9 +230,42 @@ test('on 1.0, only a claim whose launch an earlier release left False is deleted
     await addClaim(name);
     await plane.patch(`${CLAIMS}/${name}/status`, { status: { conditions: [launched] } });
   }
-  expect(await inspectAbandonedLaunches('0.37.8', context)).toBeUndefined();
-  await (await inspectAbandonedLaunches('1.0.14', context)).apply();
+  expect(await inspectAbandonedClaims('0.37.8', context)).toBeUndefined();
+  await (await inspectAbandonedClaims('1.0.14', context)).apply();
   expect((await plane.list(CLAIMS)).map(({ metadata }) => metadata.name)).toEqual(['true', 'unknown']);
+});
+
+test('on 1.0, a claim whose node was still starting is handed over, and kept', async () => {
+  const lastTransitionTime = '2026-01-01T00:00:00Z';
+  const stages = {
+    booting: ['False NodeNotFound', 'False NodeNotFound'],
+    joined: ['True Registered', 'False NodeNotReady'],
+    twins: ['False MultipleNodesFound', 'Unknown NodeNotFound'],
+  };
+  for (const [name, given] of Object.entries(stages)) {
+    const conditions = ['Launched', 'Registered', 'Initialized'].map((type, index) => {
+      const [status, reason] = ['True Launched', ...given][index].split(' ');
+      return { type, status, reason, message: '', lastTransitionTime };
+    });
+    await addClaim(name);
+    await plane.patch(`${CLAIMS}/${name}/status`, { status: { providerID: `aws:///a/${name}`, conditions } });
+  }
+  await (await inspectAbandonedClaims('1.0.14', context)).apply();
+
+  expect((await plane.list(CLAIMS)).map(({ status }) => status.conditions.map((one) => one.status).join())).toEqual([
+    'True,Unknown,Unknown',
+    'True,True,Unknown',
+    'True,False,Unknown',
+  ]);
+  expect(await inspectAbandonedClaims('1.0.14', context)).toBeUndefined();
+});
+
+test('only a claim that has registered is waited for to be tagged', async () => {
+  await addClaim('booting');
+  await plane.patch(`${CLAIMS}/booting/status`, { status: { providerID: 'aws:///a/booting' } });
+  expect(await carryOut(awaitInstanceTags)).toBe('Done');
+  await launch('registered');
+  expect(await carryOut(awaitInstanceTags)).toBe('Waiting');
 });
 
 describe('EKS Auto Mode', () => {

@@ -1,5 +1,5 @@
 import type { Instance } from '../../contracts.ts';
-import { conditionOf, isTrue, readiness, TRUE, UNKNOWN } from '../model/conditions.ts';
+import { conditionOf, failed, isTrue, readiness, TRUE, UNKNOWN } from '../model/conditions.ts';
 import type { ConditionChanges } from '../model/conditions.ts';
 import { specOf } from '../model/dialects.ts';
 import { INITIALIZED, LINKED, MANAGED_BY, NODE_CLASS, TERMINATION, UNREGISTERED } from '../model/keys.ts';
@@ -63,12 +63,13 @@ export class Lifecycle {
     if (claim.metadata.deletionTimestamp) return this.#finalize(claim);
     claim = await addFinalizer(claims, claim, TERMINATION);
     if (!this.#reached(claim, 'Registered') && ageOf(claim) > REGISTRATION_TTL_MS) return claims.delete(claim);
-    // From 1.0 only a launch that is Unknown is tried, and earlier releases leave a failed one False.
-    const isAbandoned = this.#cluster.traits.v1Api && conditionOf(claim, 'Launched')?.status === 'False';
+    // From 1.0 only a stage that is Unknown is tried, and earlier releases leave one that is not reached False.
+    const isAbandoned =
+      this.#cluster.traits.v1Api && STAGES.some((stage) => conditionOf(claim, stage)?.status === 'False');
     if (!this.#reached(claim, 'Launched') && !isAbandoned) claim = await this.#launch(claim);
     const node = this.#cluster.nodeOf(claim.status?.providerID);
     if (!node && !this.#reached(claim, 'Registered')) return REGISTRATION_TTL_MS - ageOf(claim);
-    if (node && !node.metadata.deletionTimestamp) claim = await this.#join(claim, node);
+    if (node && !node.metadata.deletionTimestamp && !isAbandoned) claim = await this.#join(claim, node);
     return markDisruption(this.#cluster, this.#fleet, claim);
   }
 
@@ -77,10 +78,14 @@ export class Lifecycle {
   }
 
   /** The first `count` stages are done, and `next` says how the one after them stands. */
-  #stages(count: number, next: ConditionChanges[string] = UNKNOWN): ConditionChanges {
+  #stages(count: number, next?: ConditionChanges[string]): ConditionChanges {
     const { conditionPrefix } = this.#fleet.dialect;
+    const pending = this.#cluster.traits.v1Api ? UNKNOWN : failed('NodeNotFound', 'The node has not joined.');
     const stages = Object.fromEntries(
-      STAGES.map((stage, index) => [conditionPrefix + stage, index < count ? TRUE : index === count ? next : UNKNOWN]),
+      STAGES.map((stage, index) => [
+        conditionPrefix + stage,
+        index < count ? TRUE : index === count ? (next ?? pending) : pending,
+      ]),
     );
     return { ...stages, Ready: readiness(stages) };
   }
