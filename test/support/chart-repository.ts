@@ -1,10 +1,14 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringify } from 'yaml';
-import { startWebServer } from './loopback.ts';
+import { startWebServer, type Certificate } from './loopback.ts';
 
 /** Serves the charts of a mirror, and `more` by their names and versions, as a Helm repository. */
-export async function startChartRepository(mirror: string, more: Record<string, Record<string, string>> = {}) {
+export async function startChartRepository(
+  mirror: string,
+  more: Record<string, Record<string, string>> = {},
+  tls?: Certificate,
+) {
   const inMirror = (name: string) =>
     Object.fromEntries(
       readdirSync(mirror)
@@ -23,7 +27,7 @@ export async function startChartRepository(mirror: string, more: Record<string, 
     if (name === 'index.yaml') return response.end(stringify({ apiVersion: 'v1', entries }));
     const file = charts[name]?.[version];
     return file ? response.end(readFileSync(file)) : response.writeHead(404).end();
-  });
-  const url = `http://127.0.0.1:${port}`;
+  }, tls);
+  const url = `${tls ? 'https' : 'http'}://127.0.0.1:${port}`;
   return { url, charts, stop };
 }

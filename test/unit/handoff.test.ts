@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { crdsAheadFinding } from '../../src/features/handoff/checks/off-route.ts';
+import { pendingChangeOf } from '../../src/features/handoff/publication.ts';
 import { routeOf } from '../../src/plan/route.ts';
 import { specSchema } from '../../src/api/spec.ts';
 import { observeSync } from '../../src/observe/owner-sync.ts';
@@ -92,10 +93,11 @@ describe("an owner's state", () => {
     expect(await stateOf('Application', [object])).toBe(expected);
   });
 
-  const ready = (status, reason, observedGeneration = 2) => ({
+  const ready = (status, reason, observedGeneration = 2, message = 'why') => ({
     observedGeneration,
-    conditions: [{ type: 'Ready', status, reason, message: 'why' }],
+    conditions: [{ type: 'Ready', status, reason, message }],
   });
+  const FETCHING = "HelmChart 'gitops/k' is not ready: latest generation of object has not been reconciled";
   const release = (status, version = '1.14.1', labels = {}) => ({
     apiVersion: 'helm.toolkit.fluxcd.io/v2',
     metadata: { ...metadata, labels },
@@ -109,6 +111,8 @@ describe("an owner's state", () => {
     ['has not seen the edit', release(ready('True', 'UpgradeSucceeded', 1)), 'Applying'],
     ['upgrades', release(ready('Unknown', 'Progressing')), `Applying / ${FLUX}: why`],
     ['waits for another', release(ready('False', 'DependencyNotReady')), `Applying / ${FLUX}: why`],
+    ['waits for its chart', release(ready('False', 'SourceNotReady', 1, FETCHING)), `Applying / ${FLUX}: ${FETCHING}`],
+    ['cannot get its chart', release(ready('False', 'SourceNotReady', 1)), `Failed / ${FLUX}: why`],
     ['has failed', release(ready('False', 'UpgradeFailed', 1)), `Failed / ${FLUX}: why`],
   ])('of a HelmRelease that %s', async (_, object, expected) => {
     expect(await stateOf('HelmRelease', [object])).toBe(expected);
@@ -153,3 +157,9 @@ test.each([
     );
   },
 );
+
+test('an Application that is known with and without its namespace is named once', () => {
+  const owner = { kind: 'Application', name: 'karpenter' };
+  const change = pendingChangeOf({ owners: [{ ...owner, namespace: 'argocd' }, owner] }, { summary: '' }, []);
+  expect(change.owner).toBe('Argo CD Application argocd/karpenter');
+});

@@ -3,7 +3,6 @@ import type { Command } from 'commander';
 import { isTransient, messageOf } from '../../api/problem.ts';
 import type { KarpenterUpgrade } from '../../api/resource.ts';
 import type { Clients } from '../../clients/index.ts';
-import { upgradeController } from '../../features/controller/upgrade-controller.ts';
 import { millisecondsOf } from '../../lib/units.ts';
 import { filesInDirectory } from '../../repository/files.ts';
 import { reachCluster } from '../cluster-options.ts';
@@ -49,12 +48,6 @@ function awaitedChangeOf(upgrade: KarpenterUpgrade): string | undefined {
   return isFresh(upgrade) && pendingChange ? `${runId} ${pendingChange.id ?? pendingChange.summary}` : undefined;
 }
 
-/** A tool that leaves no mark, such as helmfile, is then owed a commit that the operator knows nothing of. */
-function hasSucceededInPlace(upgrade: KarpenterUpgrade): boolean {
-  const { steps = [] } = upgrade.status;
-  return phaseOf(upgrade) === 'Succeeded' && steps.some(({ name }) => name === upgradeController.kind);
-}
-
 class Follower {
   private readonly clients: Clients;
   private readonly pulls: PullRequests;
@@ -83,7 +76,7 @@ class Follower {
     process.exitCode = exitCodeOf(upgrade);
     // Whether to go back or to try again is for a person to decide.
     if (followUp?.purpose === 'WayBack') tell('`edit --pull-request` without --follow proposes the way back.');
-    else if (followUp || hasSucceededInPlace(upgrade)) await this.propose(upgrade);
+    else if (phaseOf(upgrade) === 'Succeeded') await this.propose(upgrade);
   }
 
   private nextTask(upgrade: LiveUpgrade, deadline: number): Promise<LiveUpgrade> {

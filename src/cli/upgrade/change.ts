@@ -1,6 +1,7 @@
 import { OPERATOR_ANNOTATION, type KarpenterUpgrade } from '../../api/resource.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { SecretStore } from '../../clients/secret-store.ts';
+import { upgradeController } from '../../features/controller/upgrade-controller.ts';
 import { readCatchUp } from '../../features/handoff/follow-ups.ts';
 import { pendingChangeSchema, type PendingChange } from '../../features/step.ts';
 import { observeInstall } from '../../observe/install.ts';
@@ -23,11 +24,16 @@ export async function readUnpublishedCatchUp(
   upgrade: KarpenterUpgrade,
 ): Promise<PendingChange | undefined> {
   const { metadata, spec, status } = upgrade;
-  const { phase, runId, fromVersion, route } = status;
+  const { runId, fromVersion, route } = status;
   const namespace = metadata.annotations[OPERATOR_ANNOTATION];
-  if (phase !== 'Succeeded' || !(runId && fromVersion && route && namespace)) return undefined;
+  if (!hasSucceededInPlace(upgrade) || !(runId && fromVersion && route && namespace)) return undefined;
   const install = await observeInstall(kube, { ...spec.karpenter, managedBy: 'Operator' });
   if (install.ownership.overruled) return undefined;
   const store = new SecretStore(kube, namespace);
   return (await readCatchUp({ kube, store }, { runId, fromVersion, route }, install))?.change;
+}
+
+/** After a hand-off nothing is owed, and a user who may read only the published changes is asked for no more. */
+function hasSucceededInPlace({ status: { phase, steps = [] } }: KarpenterUpgrade): boolean {
+  return phase === 'Succeeded' && steps.some(({ name }) => name === upgradeController.kind);
 }

@@ -4,13 +4,13 @@ import { expect, test } from '@jest/globals';
 import { parse, parseAllDocuments } from 'yaml';
 import { PROJECT_ROOT } from '../../sandbox/layout.ts';
 import { outputOf } from '../../sandbox/programs.ts';
+import { startChartRepository } from '../../support/chart-repository.ts';
 import { readFiles, writeFiles, type Files } from '../../support/checkouts.ts';
 import { makeCertificate } from '../../support/loopback.ts';
 import { QUICK, type Status as Json } from '../../support/upgrade.ts';
 import { application, APPLICATIONS, startArgoCd } from './argocd.ts';
 import { describeWithTool, expectUpgraded, gitOpsScenes, poolFiles, RUN_TIMEOUT_MS } from './scene.ts';
 import { settle, startFollowing, yamlOf, type GitOpsScene } from './scene.ts';
-import { startChartRepository } from './servers.ts';
 
 const SPEC = { targetVersion: '1.14', ...QUICK };
 const SERVER_SIDE = ['ServerSideApply=true'];

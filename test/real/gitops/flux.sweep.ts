@@ -7,12 +7,13 @@ import { expect, test } from '@jest/globals';
 import { parseAllDocuments } from 'yaml';
 import { Api } from '../../sandbox/cluster/api.ts';
 import { outputOf } from '../../sandbox/programs.ts';
+import { startChartRepository } from '../../support/chart-repository.ts';
 import { readFiles } from '../../support/checkouts.ts';
 import { collectionOf, openCrd, ownerCrd } from '../../support/owner-crds.ts';
 import { QUICK, type Status as Json } from '../../support/upgrade.ts';
 import { describeWithTool, expectUpgraded, gitOpsScenes, poolFiles, RUN_TIMEOUT_MS, SECRET_VALUE } from './scene.ts';
 import { settle, startFollowing, yamlOf, type GitOpsScene, type Tool } from './scene.ts';
-import { startChartRepository, startProgram } from './servers.ts';
+import { startProgram } from './servers.ts';
 
 const NAMESPACE = 'karpenter';
 const SOURCES = 'source.toolkit.fluxcd.io/v1';
