@@ -12,6 +12,7 @@ import { callWith } from './caller.ts';
 import { ChangeSets } from './change-sets.ts';
 import { IamPolicies } from './iam-policies.ts';
 import { IamRoles } from './iam-roles.ts';
+import type { ImageClients, Images } from './images.ts';
 import { Identities, Queues } from './lookups.ts';
 import { Stacks } from './stacks.ts';
 
@@ -23,6 +24,8 @@ export interface AwsSession {
   stacks: Stacks;
   changeSets: ChangeSets;
   queues: Queues;
+  /** Loaded on first use, since EC2's client is the SDK's largest. */
+  images(): Promise<Images>;
 }
 
 export type OpenSession = (signal: AbortSignal | undefined) => AwsSession;
@@ -36,6 +39,7 @@ export async function connect(region: string): Promise<OpenSession> {
   const config = { ...shared, credentials: sts.config.credentials };
   const [iam, cloudFormation, eks] = [new IAMClient(config), new CloudFormationClient(config), new EKSClient(config)];
   const sqs = new SQSClient(config);
+  let imageClients: ImageClients | undefined;
   return (signal) => {
     const call = callWith(signal);
     return {
@@ -45,6 +49,11 @@ export async function connect(region: string): Promise<OpenSession> {
       stacks: new Stacks(cloudFormation, call),
       changeSets: new ChangeSets(cloudFormation, call),
       queues: new Queues(sqs, call),
+      async images() {
+        const { createImageClients, Images } = await import('./images.ts');
+        imageClients ??= createImageClients(config);
+        return new Images(imageClients, call);
+      },
     };
   };
 }
