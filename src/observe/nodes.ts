@@ -29,6 +29,10 @@ export const nodeSchema = z
     /** Its NodePool; a node of Karpenter's has this or `provisioner`. One of EKS Auto Mode has neither. */
     pool: isAutoModeNode(metadata.labels) ? undefined : metadata.labels[POOL_LABEL],
     provisioner: metadata.labels[PROVISIONER_LABEL],
+    /** The managed node group that it belongs to. */
+    nodeGroup: metadata.labels['eks.amazonaws.com/nodegroup'],
+    /** `fargate`, `auto` or `hybrid`. */
+    computeType: metadata.labels['eks.amazonaws.com/compute-type'],
     /** The run that holds it. */
     heldBy: metadata.labels[HOLD_LABEL],
     /** A run has cordoned it, to replace it. */

@@ -10,6 +10,7 @@ import { messageOf, Problem } from '../../api/problem.ts';
 import { createAgents } from '../web.ts';
 import { callWith } from './caller.ts';
 import { ChangeSets } from './change-sets.ts';
+import { Eks } from './eks.ts';
 import { IamPolicies } from './iam-policies.ts';
 import { IamRoles } from './iam-roles.ts';
 import type { ImageClients, Images } from './images.ts';
@@ -26,6 +27,7 @@ export interface AwsSession {
   queues: Queues;
   /** Loaded on first use, since EC2's client is the SDK's largest. */
   images(): Promise<Images>;
+  eks: Eks;
 }
 
 export type OpenSession = (signal: AbortSignal | undefined) => AwsSession;
@@ -54,6 +56,7 @@ export async function connect(region: string): Promise<OpenSession> {
         imageClients ??= createImageClients(config);
         return new Images(imageClients, call);
       },
+      eks: new Eks(eks, call),
     };
   };
 }

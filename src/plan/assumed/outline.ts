@@ -6,7 +6,7 @@ import { attachStackPolicies, attachTemporaryPolicy, removeTemporaryPolicies } f
 import { updateStack } from '../../features/aws/update-stack.ts';
 import type { PlanContext } from '../../features/check.ts';
 import { checkReleases, checkWayBack } from '../../features/controller/checks/releases.ts';
-import { kubernetesFindings } from '../../features/kubernetes/checks/support.ts';
+import { supportFindings } from '../../features/kubernetes/checks/support.ts';
 import type { RegisteredStep } from '../../features/catalogue.ts';
 import { hopsOf, type Hop, type Route } from '../../karpenter/hops.ts';
 import { passesChange } from '../../karpenter/iam/stock-templates.ts';
@@ -65,7 +65,7 @@ export function findingsWithoutCluster({ route, kubernetes, acceptRisks }: Route
   const findings = [
     ...checkReleases({ route }),
     ...checkWayBack({ route }),
-    ...(kubernetes === undefined ? [] : kubernetesFindings(route, kubernetes)),
+    ...(kubernetes === undefined ? [] : supportFindings(route, kubernetes)),
   ];
   // Only a cluster can show that an acceptance is stale.
   return judged(findings, acceptRisks).filter(({ code }) => code !== staleAcceptance.code);

@@ -22,11 +22,11 @@ export const kubernetesUntested = findingKind(
 );
 
 export function checkKubernetes(context: PlanContext): Finding[] {
-  return kubernetesFindings(context.route, context.cluster.kubernetes, isRetreat(context));
+  return supportFindings(context.route, context.cluster.kubernetes, isRetreat(context));
 }
 
 /** `hasRunTarget` says that the cluster ran the target until a moment ago, in range or not. */
-export function kubernetesFindings(route: Route, version: string, hasRunTarget: boolean = false): Finding[] {
+export function supportFindings(route: Route, version: string, hasRunTarget: boolean = false): Finding[] {
   const kubernetes = kubernetesMinorOf(version);
   if (kubernetes === undefined || route.hops.length === 0) return [];
   const { from, target, hops } = route;
