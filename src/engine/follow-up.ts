@@ -4,6 +4,7 @@ import { readInstall } from '../features/controller/release.ts';
 import { readCatchUp, readTidyUp, type FollowUp } from '../features/handoff/follow-ups.ts';
 import { readWayBack } from '../features/handoff/way-back.ts';
 import { ownedElsewhere } from '../features/handoff/checks/owners.ts';
+import { withClassCatchUp } from '../features/images/class-handoff.ts';
 import type { PendingChange } from '../features/step.ts';
 import { stepContextOf, type Pass } from './pass.ts';
 import { changeSecretRefOf, publishChange, withdrawChange } from './pending-change.ts';
@@ -56,7 +57,9 @@ async function readFollowUp(pass: Pass, run: Run): Promise<PendingChange | undef
   const { outcome, openHop, history } = run.record;
   if (outcome === 'Failed' && openHop)
     return readWayBack(stepContextOf(pass, run, openHop.version), stepsOfOpenHop(run.record));
-  const found = outcome === 'Succeeded' ? await readAfterSuccess(pass, run) : undefined;
+  const ofCharts = outcome === 'Succeeded' ? await readAfterSuccess(pass, run) : undefined;
+  // A class that an earlier hop has changed stays changed when a later hop is rolled back.
+  const found = await withClassCatchUp(stepContextOf(pass, run, run.record.currentVersion), ofCharts);
   const ageMs = pass.clients.clock.now().getTime() - Date.parse(history[0]?.finishedAt ?? '');
   return found && (found.isObservable || ageMs < UNSEEN_FOR_MS) ? found.change : undefined;
 }

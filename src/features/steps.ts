@@ -17,6 +17,7 @@ export { rewriteObjects, trimStoredVersions } from './crds/migrate-storage.ts';
 export { proveConversion } from './crds/prove-conversion.ts';
 export { awaitController, awaitCrds, awaitRelease } from './handoff/await-owner.ts';
 export { protectCrds } from './handoff/protect-crds.ts';
+export { changeClass } from './images/change-class.ts';
 export { awaitInstanceTags } from './nodes/await-instance-tags.ts';
 export { checkExpiry } from './nodes/check-expiry.ts';
 export { holdNodes } from './nodes/hold-nodes.ts';

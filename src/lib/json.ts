@@ -38,6 +38,13 @@ export function sameJson(a: unknown, b: unknown): boolean {
   return a === b || canonicalJson(a) === canonicalJson(b);
 }
 
+/** The value after a JSON merge patch (RFC 7386). */
+export function withMergePatch(value: unknown, patch: unknown): unknown {
+  if (!isObject(patch)) return patch;
+  const patched = mapValues(patch, (inner, key) => withMergePatch(valueAt(value, [key]), inner));
+  return pickBy({ ...(isObject(value) ? value : {}), ...patched }, (inner) => inner !== null);
+}
+
 /** The JSON merge patch that turns one value into the other. It leaves out the fields that stay as they are. */
 export function mergePatchBetween(before: unknown, after: unknown): unknown {
   if (!isObject(before) || !isObject(after)) return after ?? null;

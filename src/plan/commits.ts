@@ -5,6 +5,7 @@ import { fenceProvisioners } from '../features/alpha/fence-provisioners.ts';
 import { awaitRights } from '../features/aws/await-rights.ts';
 import { rightsMissing } from '../features/aws/planning/hop.ts';
 import { awaitController, awaitCrds, awaitRelease, ownersOfStep } from '../features/handoff/await-owner.ts';
+import { changeClass } from '../features/images/change-class.ts';
 import { moveKubelet } from '../features/pools/move-kubelet.ts';
 import type { PlannedStep } from '../features/step.ts';
 import { CONTROLLER_CHART, CRD_CHART } from '../karpenter/names.ts';
@@ -55,6 +56,10 @@ function requestOf(step: PlannedStep, { findings, managedBy, cluster }: Facts): 
         cluster ? [...ownersOf(cluster.pools, cluster.classes), ...alpha] : [],
         'the pools and classes as v1, unless they are already',
       ];
+    case changeClass.kind: {
+      const { name, alias } = changeClass.args.parse(step.args);
+      return [ownersOf(classesNamed(cluster, name)), `${alias} in EC2NodeClass ${name}`];
+    }
     case fenceProvisioners.kind:
       return [alpha, 'the new NodePools and classes, and a cpu limit of 0 on the Provisioners'];
     case deleteAlphaObjects.kind:
@@ -67,6 +72,10 @@ function requestOf(step: PlannedStep, { findings, managedBy, cluster }: Facts): 
     default:
       return [[], ''];
   }
+}
+
+function classesNamed(cluster: Facts['cluster'], name: string): ConfigObject[] {
+  return cluster?.classes.filter(({ metadata }) => metadata.name === name) ?? [];
 }
 
 function conversionOf({ args }: PlannedStep): string {

@@ -45,8 +45,9 @@ export function awaitPoolChange(context: StepContext, change: PoolChange): Promi
 }
 
 export async function awaitObjects({ kube }: StepContext, change: PendingChange): Promise<Waiting> {
-  const { owners = [], objects = [] } = change.edits ?? {};
-  const userData = objects.map((object) => ({ userData: valueAt(object, ['spec', 'userData']) }));
+  const { owners = [], objects = [], classes = [] } = change.edits ?? {};
+  const specs = [...objects.map(({ spec }) => spec), ...classes.flatMap(({ before, after }) => [before, after])];
+  const userData = specs.map((spec) => ({ userData: valueAt(spec, ['userData']) }));
   const sync = await observeSync(
     kube,
     distinct(owners).map((owner) => ({ owner })),

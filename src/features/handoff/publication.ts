@@ -3,6 +3,7 @@ import { CRD_CHART } from '../../karpenter/names.ts';
 import type { ChangeEdits } from '../../karpenter/owners/edits.ts';
 import type { OwnerSync } from '../../karpenter/owners/owner.ts';
 import { formatOwner, type Owner } from '../../karpenter/ownership.ts';
+import { mergePatchBetween } from '../../lib/json.ts';
 import { toYaml } from '../../lib/yaml/index.ts';
 import type { PendingChange, Waiting } from '../step.ts';
 
@@ -25,7 +26,20 @@ export function pendingChangeOf(edits: ChangeEdits, heading: Heading, notes: str
   if (main) files[`${String(main.kind).toLowerCase()}-${nameOf(main)}.yaml`] = toYaml(...newSource);
   for (const chart of charts) files[valuesFileOf(chart.name)] = toYaml(chart.values);
   if (objects) files['pools.yaml'] = toYaml(...objects);
+  Object.assign(files, classFilesOf(edits));
   return { owner: namesOf(owners), ...heading, files, edits };
+}
+
+export function classFileOf(name: string): string {
+  return `ec2nodeclass-${name.slice(0, 200)}.patch.yaml`;
+}
+
+export function classFilesOf({ classes = [] }: ChangeEdits): Record<string, string> {
+  const entries = classes.map(({ name, before, after }): [string, string] => {
+    const header = `# A merge patch (RFC 7386) to EC2NodeClass ${name}, in which null removes a field. Make these edits where it is declared.\n`;
+    return [classFileOf(name), header + toYaml({ spec: mergePatchBetween(before, after) })];
+  });
+  return Object.fromEntries(entries);
 }
 
 export function valuesFileOf(chart: string): string {
@@ -44,7 +58,7 @@ export function waitingFor(pendingChange: PendingChange, message: string, sync: 
 }
 
 /** Argo CD's marks leave out its own namespace, so one Application can be known both with that and without. */
-function namesOf(owners: Owner[]): string {
+export function namesOf(owners: Owner[]): string {
   const inFull = (owner: Owner): Owner =>
     owner.namespace
       ? owner

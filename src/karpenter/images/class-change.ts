@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isObject, mergePatchBetween, type JsonObject } from '../../lib/json.ts';
+import { isObject, mergePatchBetween, pickBy, sameJson, withMergePatch, type JsonObject } from '../../lib/json.ts';
 import { FAMILY_NAMES, familyOfClass, parseAlias } from './alias.ts';
 
 /** A JSON merge patch of an EC2NodeClass's spec. It holds only the fields that change, and null removes one. */
@@ -21,6 +21,30 @@ export interface ClassChange {
   /** Puts back exactly what `after` changes. */
   before: ClassFields;
   notes: ChangeNote[];
+}
+
+/** Every field that a change of the image may touch. */
+const IMAGE_FIELDS = [
+  'amiSelectorTerms',
+  'amiFamily',
+  'userData',
+  'kubelet',
+  'instanceStorePolicy',
+  'blockDeviceMappings',
+];
+
+export function imageFieldsOf(spec: JsonObject): JsonObject {
+  return pickBy(spec, (_value, key) => IMAGE_FIELDS.includes(key));
+}
+
+export function withClassFields(spec: JsonObject, fields: ClassFields): JsonObject {
+  return classFieldsSchema.parse(withMergePatch(spec, fields));
+}
+
+/** The names of the fields of a spec that a patch would change. */
+export function fieldsToChange(spec: JsonObject, fields: ClassFields): string[] {
+  const patched = withClassFields(spec, fields);
+  return Object.keys(fields).filter((key) => !sameJson(spec[key], patched[key]));
 }
 
 /** What must change in a class for it to use an alias. Both patches are empty when it does so already. */

@@ -40,6 +40,16 @@ const chartEditSchema = z.object({
 });
 export type ChartEdit = z.infer<typeof chartEditSchema>;
 
+/** `before` and `after` hold those fields of an EC2NodeClass's spec that differ, each in full. */
+const classEditSchema = z.object({
+  name: z.string(),
+  before: jsonObject,
+  after: jsonObject,
+  /** Those of the cluster's other classes, which must not change with this one if they share its value in Git. */
+  otherAliases: z.array(z.string()),
+});
+export type ClassEdit = z.infer<typeof classEditSchema>;
+
 /** One commit as data, in no one tool's terms but for its patches. It is stored, so a new field must be optional. */
 export const changeEditsSchema = z.object({
   owners: z.array(ownerSchema),
@@ -51,6 +61,8 @@ export const changeEditsSchema = z.object({
   newSource: z.array(jsonObject).optional(),
   /** Whole pools and classes, as they should be. */
   objects: z.array(jsonObject).optional(),
+  /** Classes whose node image changes. */
+  classes: z.array(classEditSchema).optional(),
   /** Objects to take out of their source. */
   removals: z.array(z.object({ kind: z.string(), name: z.string() })).optional(),
 });
