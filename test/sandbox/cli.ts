@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
 import { Command } from 'commander';
 import { shellQuoted } from './environment.ts';
-import { down, up } from './launch.ts';
+import { controlsOf, down, up } from './launch.ts';
 import { layoutOf } from './layout.ts';
 import { parseOptions } from './options.ts';
 import { readValuesFile } from './values-file.ts';
@@ -24,6 +24,7 @@ program
   .option('--values <file>', 'more Helm values', (file) => readValuesFile(fromCaller(file)))
   .option('--nodes <count>', 'Karpenter nodes, each with one workload pod (default: 3)', Number)
   .option('--kubernetes <minor>', 'the Kubernetes minor (default: 1.29)')
+  .option('--alias <alias>', 'the images of the default class, from Karpenter 1.0 (default: al2023@latest)')
   .option('--mirror <dir>', 'charts and templates (default: the miniature ones)', fromCaller)
   .option('--controllers <dir>', 'run DIR/<version>/karpenter in place of the stand-in', fromCaller)
   .option('--identity <kind>', 'irsa or pod-identity (default: irsa)')
@@ -36,6 +37,16 @@ program
     const dir = fromCaller(path);
     await up(dir, { options: parseOptions(request), outliveCaller: true }, (line) => console.error(line));
     console.log(`. ${shellQuoted(layoutOf(dir).env)}`);
+  });
+
+program
+  .command('kubernetes')
+  .description('move the control plane one minor up or down, and leave the nodes as they are')
+  .argument('<dir>', 'the folder that was given to up')
+  .argument('<minor>', 'such as 1.33')
+  .action(async (path: string, minor: string) => {
+    await controlsOf(fromCaller(path)).setKubernetes(minor);
+    console.log(`The control plane runs Kubernetes ${minor}.`);
   });
 
 program

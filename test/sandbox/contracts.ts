@@ -35,10 +35,48 @@ export interface RunningContainer {
   stop(): Promise<void>;
 }
 
+export interface Image {
+  id: string;
+  name: string;
+  /** As an alias spells it, such as `al2023`. The account's own images are `custom`. */
+  family: string;
+  /** As an alias spells it, such as `v20240807`. */
+  release: string;
+  /** The minor of its kubelet. */
+  kubernetes: string;
+  architecture: 'x86_64' | 'arm64';
+  /** `standard`, `nvidia`, `neuron`, or AL2's `gpu`. */
+  variant: string;
+  /** What its nodes report. */
+  osImage: string;
+  createdAt: string;
+  deprecatedAt?: string;
+}
+
+/** An id, a pinned alias such as `al2023@v20240807`, or fields that an image must all have. */
+export type ImageSelector = string | Partial<Image>;
+
+export interface ImageQuery {
+  /** With EC2's wildcards. */
+  name?: string;
+  tags?: Record<string, string>;
+}
+
+export interface ImageSource {
+  withId(id: string): Image | undefined;
+  /** What an instance runs, which outlives the image's removal. */
+  onDisk(id: string): Image;
+  search(query: ImageQuery): Image[];
+  /** The value of an SSM parameter. */
+  parameter(name: string): string | undefined;
+}
+
 export interface LaunchRequest {
   instanceType: string;
   zone: string;
   imageId: string;
+  /** The family that its user data is written for, if that is known. */
+  bootstrap?: string;
   instanceProfile: string;
   tags: Record<string, string>;
   /** What the instance's kubelet registers with. */
@@ -86,10 +124,11 @@ export interface Cloud {
   /** Instances that ran before anyone looked, with no launch and no kubelet. A large fleet costs little this way. */
   addUnattended(instances: Instance[]): void;
   onInstancesChanged(listener: () => void): void;
-  /** The release of the EKS images that `@latest` stands for, such as `v20240807`. */
-  latestImage(): string;
-  releaseImage(release: string): void;
-  onImageReleased(listener: () => void, until: AbortSignal): void;
+  images: ImageSource;
+  /** The minor of a managed node group, if there is one of that name. */
+  nodeGroupVersion(name: string): string | undefined;
+  /** Tells of each change to the images, or to EKS. */
+  onChange(listener: () => void, until?: AbortSignal): void;
   /** The role that a Pod Identity association binds to a service account. */
   podIdentityRole(namespace: string, serviceAccount: string): string | undefined;
 }

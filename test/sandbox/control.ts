@@ -6,11 +6,16 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import type { Instance } from './contracts.ts';
 import type { TakeoverStage } from './karpenter/controllers/takeover.ts';
+import type { NodeFaults } from './kubelet/node-faults.ts';
 import type { Lifetime } from './lifetime.ts';
 
 export interface Controls {
   /** Kills the API server, and resolves when its successor is ready. */
   restartApiServer(downMs?: number): Promise<void>;
+  /** Restarts the control plane on the next or the previous minor, over the same etcd, and resolves when it is ready. */
+  setKubernetes(minor: string): Promise<void>;
+  /** Replaces all that bad node images do. */
+  setNodeFaults(faults: NodeFaults): Promise<void>;
   /** Pods of this Karpenter release exit, now and at every start, until it is called with `false`. */
   crashLoop(version: string, on?: boolean): Promise<void>;
   /** Pods of this Karpenter release stay Ready, but connections to them get no answer. */
@@ -50,6 +55,8 @@ export function connectControls(url: string): Controls {
   };
   return {
     restartApiServer: (downMs = 0) => call('restartApiServer', downMs),
+    setKubernetes: (minor) => call('setKubernetes', minor),
+    setNodeFaults: (faults) => call('setNodeFaults', faults),
     crashLoop: (version, on = true) => call('crashLoop', version, on),
     hangWebhook: (version, on = true) => call('hangWebhook', version, on),
     stallLeader: (version, stage) => call('stallLeader', version, stage),

@@ -1,5 +1,6 @@
 // The one process that holds a sandbox together. launch.ts starts it, as the leader of a new process group.
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { startControlPlane } from './cluster/control-plane.ts';
 import { writeKubeconfig } from './cluster/kubeconfig.ts';
 import { serveControls } from './control.ts';
@@ -34,9 +35,14 @@ async function boot(options: SandboxOptions): Promise<SandboxInfo> {
   await controlPlane.ready();
   const variables = { ...clusterVariables(layout), ...world?.variables };
   const control = await serveControls(
-    { restartApiServer: controlPlane.restartApiServer, ...world?.controls },
+    {
+      restartApiServer: controlPlane.restartApiServer,
+      setKubernetes: (minor) => controlPlane.moveTo(minor),
+      ...world?.controls,
+    },
     lifetime,
   );
+  writeFileSync(layout.control, control);
   writeEnvFile(layout, { ...variables, SANDBOX_CONTROL: control });
   return { api, variables, control, roleArn: world?.roleArn };
 }

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { z } from 'zod';
 import type { ApiAccess } from './contracts.ts';
+import { connectControls, type Controls } from './control.ts';
 import { clusterVariables, environmentOf, shellQuoted, type Variables } from './environment.ts';
 import { type Layout, layoutOf } from './layout.ts';
 import { checkMirror } from './mirror.ts';
@@ -79,6 +80,14 @@ export async function down(dir: string): Promise<void> {
     });
   }
   for (const path of [layout.run, layout.env, layout.kubeconfig]) rmSync(path, { recursive: true, force: true });
+}
+
+export function controlsOf(dir: string): Controls {
+  const { control } = layoutOf(dir);
+  if (processesOf(dir).length === 0 || !existsSync(control)) {
+    throw new Error(`No sandbox is running in ${dir}. Name the folder that was given to "up".`);
+  }
+  return connectControls(readFileSync(control, 'utf8'));
 }
 
 /** The running processes of the sandbox in `dir`. */

@@ -15,6 +15,8 @@ export interface Layout {
   audit: string;
   /** Keys, data and sockets. Programs run here, so that socket paths are relative and short however deep it lies. */
   run: string;
+  /** Holds the address of the daemon's controls. */
+  control: string;
 }
 
 export function layoutOf(dir: string): Layout {
@@ -26,5 +28,6 @@ export function layoutOf(dir: string): Layout {
     logs: join(dir, 'logs'),
     audit: join(dir, 'logs', 'audit.jsonl'),
     run: join(dir, 'run'),
+    control: join(dir, 'run', 'control'),
   };
 }

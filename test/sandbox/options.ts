@@ -19,6 +19,11 @@ const schema = z
       .string()
       .regex(/^1\.\d+$/, 'expected a minor such as 1.29')
       .default('1.29'),
+    /** The images of the default class. */
+    alias: z
+      .string()
+      .regex(/^(al2|al2023|bottlerocket)@(latest|v[\d.]+)$/, 'expected an alias such as al2@v20251101')
+      .optional(),
     mirror: z.string().optional(),
     /** Holds `<version>/karpenter`: real controllers, which run in the stand-in's place. */
     controllers: z.string().optional(),
@@ -38,6 +43,10 @@ const schema = z
     stack: z.boolean().default(true),
     /** Only etcd and the API server. */
     controlPlaneOnly: z.boolean().default(false),
+  })
+  .refine(({ alias, from }) => !alias || !from.startsWith('0.'), {
+    path: ['alias'],
+    message: 'needs --from 1.0.0 or later',
   })
   .transform((options) => ({ ...options, region: options.region ?? DEFAULT_REGIONS[options.partition] }));
 

@@ -67,6 +67,12 @@ export async function startWorld(site: Site): Promise<World> {
     // This account's IAM changes take effect at once, unless a test delays them.
     variables: { ...aws.env, KARPENTER_UPGRADE_MIRROR: mirror, KARPENTER_UPGRADE_IAM_PROPAGATION_SECONDS: '0' },
     controls: {
+      async setKubernetes(minor) {
+        // As on EKS, the cluster reports its old version until the update has ended.
+        await controlPlane.moveTo(minor, () => aws.eks.set({ status: 'UPDATING' }));
+        aws.eks.set({ status: 'ACTIVE' }, minor);
+      },
+      setNodeFaults: async (faults) => kubelets.setFaults(faults),
       crashLoop: async (version, on) => void (on ? kubelets.crashing.add(version) : kubelets.crashing.delete(version)),
       hangWebhook: async (version, on) => proxy.hang(version, Boolean(on)),
       stallLeader: async (version, stage) => void stalls.set(version, stage),

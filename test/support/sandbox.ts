@@ -72,6 +72,7 @@ async function start(request: SandboxRequest) {
     audit: (filter?: { reads?: boolean }) => readAudit(layout.audit, filter),
     waitFor,
     restartApiServer: controls.restartApiServer,
+    setKubernetes: controls.setKubernetes,
     async stop() {
       api.close();
       await down(layout.dir);

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import type { Cloud, Instance, LaunchRequest } from '../contracts.ts';
 import { arnOf } from './account.ts';
 import { AwsError } from './aws-error.ts';
-import type { Eks } from './eks.ts';
+import type { Eks } from './eks/index.ts';
 import type { Caller } from './iam.ts';
 import type { Moto } from './moto.ts';
 import { type AccessRequest, type Context, tagContext } from './policy.ts';
@@ -53,8 +53,6 @@ export function createCloud(world: World & { moto: Moto }, eks: Eks): Cloud {
   const { account, iam, log } = world;
   const running = new Map<string, Instance>();
   const listeners: (() => void)[] = [];
-  const images = new EventTarget();
-  let latestImage = 'v20240807';
   let launched = 0;
 
   function karpenter(roleArn: string | undefined): Caller {
@@ -118,6 +116,9 @@ export function createCloud(world: World & { moto: Moto }, eks: Eks): Cloud {
         for (const right of rightsToLaunch(world, request)) caller.authorize(right);
         caller.authorize(passRole(roleArnInProfile(request.instanceProfile)));
         throwPlantedError(request);
+        if (!world.images.withId(request.imageId)) {
+          throw new AwsError('InvalidAMIID.NotFound', `The image id '[${request.imageId}]' does not exist`);
+        }
         running.set(instance.id, instance);
         return true;
       });
@@ -173,12 +174,9 @@ export function createCloud(world: World & { moto: Moto }, eks: Eks): Cloud {
       for (const listener of listeners) listener();
     },
     onInstancesChanged: (listener) => void listeners.push(listener),
-    latestImage: () => latestImage,
-    releaseImage(release) {
-      latestImage = release;
-      images.dispatchEvent(new Event('release'));
-    },
-    onImageReleased: (listener, signal) => images.addEventListener('release', listener, { signal }),
+    images: world.images,
+    nodeGroupVersion: (name) => eks.state.nodegroups.find(({ nodegroupName }) => nodegroupName === name)?.version,
+    onChange: (listener, signal) => world.changes.addEventListener('change', listener, { signal }),
     podIdentityRole: (namespace, serviceAccount) => eks.associationsOf({ namespace, serviceAccount })[0]?.roleArn,
   };
 }

@@ -4,9 +4,12 @@ import type { AwsCall } from './call-log.ts';
 import type { CloudFormation } from './cloudformation/api.ts';
 import { definitionFrom } from './cloudformation/definition.ts';
 import type { Stack } from './cloudformation/stack.ts';
-import type { Cloud, Instance } from '../contracts.ts';
+import type { Cloud, Image, ImageSelector, Instance } from '../contracts.ts';
+import type { Eks } from './eks/index.ts';
+import type { EksState } from './eks/state.ts';
 import { type Faults, noFaults } from './faults.ts';
 import { documentsOf } from './iam.ts';
+import type { Publication } from './images/catalogue.ts';
 import { type AccessRequest, evaluate, type PolicyDocument } from './policy.ts';
 import { type Params, tagParams } from './query.ts';
 import type { World } from './world.ts';
@@ -37,8 +40,18 @@ export interface Control {
   setFaults(faults: Partial<Faults>): Promise<void>;
   clearFaults(): Promise<void>;
   instances(): Promise<Instance[]>;
-  /** Publishes a release of the EKS images, such as `v20250101`, which `@latest` then stands for. */
-  releaseImage(release: string): Promise<void>;
+  images(selector?: ImageSelector): Promise<Image[]>;
+  /** Publishes a release, such as `v20250101`, which `@latest` then stands for. Without a family, of AL2 and AL2023. */
+  releaseImage(release: string, only?: Omit<Publication, 'release'>): Promise<void>;
+  /** Deprecates images. Their pins still resolve, and `@latest` goes back to the release before. */
+  withdrawImage(selector: ImageSelector): Promise<void>;
+  /** Takes images out of SSM and EC2. */
+  removeImage(selector: ImageSelector): Promise<void>;
+  /** Makes a parameter of the account's own, for an `ssmParameter` selector. */
+  putParameter(name: string, value: string): Promise<void>;
+  eks(): Promise<EksState>;
+  /** Replaces the parts that are given. */
+  setEks(state: Partial<EksState>): Promise<void>;
   /** The names of a role's managed and inline policies, and the documents in force. */
   role(name: string): Promise<{ attached: string[]; inline: string[]; documents: PolicyDocument[] }>;
   /** By the role's policies as they are now, propagated or not. */
@@ -84,12 +97,14 @@ export function createControl({
   world,
   cloudFormation,
   cloud,
+  eks,
 }: {
   world: World;
   cloudFormation: CloudFormation;
   cloud: Cloud;
+  eks: Eks;
 }): Control {
-  const { account, faults, log, iam } = world;
+  const { account, faults, log, iam, images } = world;
   const { admin } = world.callers;
   const callIam = async (action: string, params: Params): Promise<void> => void (await iam.call(admin, action, params));
   const policyArn = (policy: string): string =>
@@ -103,7 +118,13 @@ export function createControl({
     setFaults: async (changes) => void Object.assign(faults, changes),
     clearFaults: async () => void Object.assign(faults, noFaults()),
     instances: async () => cloud.instances(),
-    releaseImage: async (release) => cloud.releaseImage(release),
+    images: async (selector) => images.all(selector ?? {}),
+    releaseImage: async (release, only) => void images.publish({ ...only, release }),
+    withdrawImage: async (selector) => images.withdraw(selector),
+    removeImage: async (selector) => images.remove(selector),
+    putParameter: async (name, value) => images.putParameter(name, value),
+    eks: async () => eks.state,
+    setEks: async (state) => eks.set(state),
 
     async role(name) {
       const role = iam.state.roles[name];

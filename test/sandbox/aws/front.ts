@@ -5,8 +5,10 @@ import { AwsError } from './aws-error.ts';
 import { isWrite } from './call-log.ts';
 import type { CloudFormation } from './cloudformation/api.ts';
 import type { Control } from './control.ts';
-import type { Eks } from './eks.ts';
+import type { Eks } from './eks/index.ts';
 import type { Caller } from './iam.ts';
+import { describeImages } from './images/describe-images.ts';
+import { callSsm } from './images/ssm.ts';
 import type { HttpRequest, Moto } from './moto.ts';
 import { tagContext } from './policy.ts';
 import { jsonReply, type Params, queryError, type Reply, tagsIn } from './query.ts';
@@ -29,7 +31,7 @@ export interface Services {
 
 const CONTROL_PATH = '/_sandbox/';
 /** moto loads each on its first call. Their calls are logged, but nobody's rights are checked. */
-const LEFT_TO_MOTO = ['ec2', 'sqs', 'ssm'];
+const LEFT_TO_MOTO = ['ec2', 'sqs'];
 /** Services that speak JSON name these errors differently. */
 const JSON_CODES: Record<string, string> = {
   AccessDenied: 'AccessDeniedException',
@@ -64,13 +66,14 @@ function callIam(world: World, caller: Caller, action: string, params: Params): 
 
 async function callAws(services: Services, service: string, caller: Caller, request: HttpRequest): Promise<Reply> {
   const { world, eks, cloudFormation } = services;
-  if (service === 'eks')
-    return jsonReply(200, await eks.call(caller, request.method, new URL(request.path, 'http://localhost')));
+  if (service === 'eks') return jsonReply(200, await eks.call(caller, request));
   const { Action, ...params } = Object.fromEntries(new URLSearchParams(request.body));
   const action = Action ?? request.headers['x-amz-target']?.split('.').at(-1) ?? '';
   if (service === 'iam') return callIam(world, caller, action, params);
   if (service === 'sts') return callSts(world, caller, action, params);
   if (service === 'cloudformation') return cloudFormation.call(caller, action, params);
+  if (service === 'ssm') return callSsm(world, caller, action, request.body);
+  if (action === 'DescribeImages') return describeImages(world, caller, params);
   if (action === 'ListQueues') return listQueues(world, services.moto, caller, request.body);
   const direct = services.direct?.[service];
   return direct ? direct(caller, action, request) : callMoto(services, { service, action, caller }, request);
@@ -99,11 +102,8 @@ async function answer(services: Services, incoming: IncomingMessage): Promise<Re
   } catch (thrown) {
     const error = thrown instanceof AwsError ? thrown : new AwsError('InternalFailure', String(thrown), 500);
     if (service !== 'eks' && !headers['x-amz-target']) return queryError(error);
-    return jsonReply(
-      error.status,
-      { message: error.message },
-      { 'x-amzn-errortype': JSON_CODES[error.code] ?? error.code },
-    );
+    const code = JSON_CODES[error.code] ?? error.code;
+    return jsonReply(error.status, { __type: code, message: error.message }, { 'x-amzn-errortype': code });
   }
 }
 

@@ -3,7 +3,7 @@ import { type Account, arnOf, issuerOf } from './account.ts';
 import type { CloudFormation } from './cloudformation/api.ts';
 import { definitionFrom } from './cloudformation/definition.ts';
 import { type Resource, resourceType } from './cloudformation/resource-types.ts';
-import type { Eks } from './eks.ts';
+import type { Eks } from './eks/index.ts';
 import type { Statement } from './policy.ts';
 import type { World } from './world.ts';
 

@@ -9,12 +9,13 @@ import { Callers, OPERATOR_KEY } from './callers.ts';
 import { createCloud } from './cloud.ts';
 import { CloudFormation } from './cloudformation/api.ts';
 import { createControl } from './control.ts';
-import { type ClusterSetup, Eks } from './eks.ts';
+import { type ClusterSetup, Eks } from './eks/index.ts';
 import { noFaults } from './faults.ts';
 import { createFront } from './front.ts';
 import type { Gateway } from './gateway/index.ts';
 import { type GettingStarted, gettingStarted } from './getting-started.ts';
 import { Iam } from './iam.ts';
+import { ImageCatalogue } from './images/catalogue.ts';
 import { startMoto } from './moto.ts';
 
 export { templateFor } from './templates.ts';
@@ -30,6 +31,7 @@ export interface AwsOptions extends ClusterSetup {
 export interface SandboxAws {
   endpoint: string;
   cloud: Cloud;
+  eks: Eks;
   /** Points an AWS client at this account, as the operator. */
   env: Record<string, string>;
   gettingStarted(setup: GettingStarted): Promise<{ roleArn: string }>;
@@ -45,11 +47,14 @@ export async function startAws({ dir, partition, region, clusterName, ...cluster
   const log = new CallLog();
   const iam = new Iam({ moto, account, faults, log });
   const callers = new Callers({ account, faults, iam });
-  const world = { account, faults, log, iam, callers, queueUrls: new Set<string>() };
-  const eks = new Eks(world, cluster);
+  const changes = new EventTarget();
+  const minor = /\d+\.\d+/.exec(cluster.kubernetesVersion)?.[0] ?? '';
+  const images = new ImageCatalogue(minor, () => changes.dispatchEvent(new Event('change')));
+  const world = { account, faults, log, iam, callers, images, changes, queueUrls: new Set<string>() };
+  const eks = new Eks(world, { ...cluster, kubernetesVersion: minor });
   const cloudFormation = new CloudFormation(world);
   const cloud = createCloud({ ...world, moto }, eks);
-  const services = { world, moto, eks, cloudFormation, control: createControl({ world, cloudFormation, cloud }) };
+  const services = { world, moto, eks, cloudFormation, control: createControl({ world, cloudFormation, cloud, eks }) };
   const front = createFront(services);
   await once(front.listen(0, '127.0.0.1'), 'listening');
   const endpoint = `http://127.0.0.1:${(front.address() as AddressInfo).port}`;
@@ -57,6 +62,7 @@ export async function startAws({ dir, partition, region, clusterName, ...cluster
   return {
     endpoint,
     cloud,
+    eks,
     env: {
       AWS_ENDPOINT_URL: endpoint,
       AWS_REGION: region,

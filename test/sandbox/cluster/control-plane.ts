@@ -41,6 +41,8 @@ export interface ControlPlane {
   accessOf(user: User): ApiAccess;
   ready(): Promise<void>;
   restartApiServer(downMs: number): Promise<void>;
+  /** Restarts all but etcd on another minor. `onStart` is called once nothing can refuse the move any more. */
+  moveTo(minor: string, onStart?: () => void): Promise<void>;
   startScheduler(): void;
   startControllerManager(): void;
 }
@@ -52,7 +54,8 @@ export async function startControlPlane(
   lifetime: Lifetime,
 ): Promise<ControlPlane> {
   const { signal } = lifetime;
-  const folder = await kubernetesFolder(options.kubernetes);
+  let minor = options.kubernetes;
+  let folder = await kubernetesFolder(minor);
   const start = (name: string, args: string[], program = join(folder, name)): Server => {
     const log = join(layout.logs, `${name}.log`);
     const server = startServer(program, args, { cwd: layout.run, log, onFailure: lifetime.fail });
@@ -76,20 +79,45 @@ export async function startControlPlane(
     (await api.get('/readyz')) && (await api.get('/api/v1/namespaces/default'));
   const ready = async (): Promise<void> => void (await waitFor('the API server', isReady, { signal }));
 
+  const clients = new Map<User, { args: string[]; server: Server }>();
   const startClient = (user: User, args: string[]): void => {
     writeKubeconfig(join(layout.run, `${user}.kubeconfig`), accessOf(user));
     const rate = ['--kube-api-qps=500', '--kube-api-burst=1000'];
-    start(user, [`--kubeconfig=${user}.kubeconfig`, '--leader-elect=false', '--secure-port=0', ...rate, ...args]);
+    const flags = [`--kubeconfig=${user}.kubeconfig`, '--leader-elect=false', '--secure-port=0', ...rate, ...args];
+    clients.set(user, { args, server: start(user, flags) });
+  };
+
+  // One restart at a time, or two API servers would want the port.
+  let restarts: Promise<unknown> = Promise.resolve();
+  const inTurn = (restart: () => Promise<void>): Promise<void> => {
+    const done = restarts.then(restart);
+    restarts = done.catch(() => {});
+    return done;
+  };
+  const restartApiServer = async (downMs: number): Promise<void> => {
+    await apiServer.kill();
+    await sleep(downMs);
+    apiServer = startApiServer();
+    await ready();
+  };
+  const moveTo = async (wanted: string, onStart?: () => void): Promise<void> => {
+    if (wanted === minor) return;
+    const neighbours = [-1, 1].map((step) => `1.${Number(minor.split('.')[1]) + step}`);
+    if (!neighbours.includes(wanted)) {
+      throw new Error(`The control plane runs ${minor}, and moves one minor at a time: to ${neighbours.join(' or ')}.`);
+    }
+    folder = await kubernetesFolder(wanted);
+    minor = wanted;
+    onStart?.();
+    await Promise.all([...clients.values()].map(({ server }) => server.kill()));
+    await restartApiServer(0);
+    for (const [user, { args }] of [...clients]) startClient(user, args);
   };
   return {
     accessOf,
     ready,
-    async restartApiServer(downMs) {
-      await apiServer.kill();
-      await sleep(downMs);
-      apiServer = startApiServer();
-      await ready();
-    },
+    restartApiServer: (downMs) => inTurn(() => restartApiServer(downMs)),
+    moveTo: (wanted, onStart) => inTurn(() => moveTo(wanted, onStart)),
     startScheduler: () => startClient('kube-scheduler', []),
     startControllerManager: () => startClient('kube-controller-manager', [`--controllers=${CONTROLLERS.join(',')}`]),
   };

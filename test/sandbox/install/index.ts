@@ -30,7 +30,7 @@ export async function installKarpenter(site: Site, api: Api, installation: Insta
 
   progress(`Launching ${options.nodes} nodes for the workload`);
   for (const object of [
-    ...gettingStartedObjects(options.from, options.clusterName),
+    ...gettingStartedObjects(options.from, options.clusterName, options.alias),
     ...workloadObjects(options.nodes),
   ]) {
     // An admission webhook fails until the API server has seen its certificate.

@@ -35,12 +35,12 @@ function alphaObjects(tags: object): Manifest[] {
 }
 
 /** The class and the pool that the getting-started guide of a release makes, in the order to apply them. */
-export function gettingStartedObjects(version: string, clusterName: string): Manifest[] {
+export function gettingStartedObjects(version: string, clusterName: string, alias = 'al2023@latest'): Manifest[] {
   const tags = { 'karpenter.sh/discovery': clusterName };
   if (satisfies(version, '<0.32')) return alphaObjects(tags);
   const isBeta = satisfies(version, '<1');
   const api = isBeta ? 'v1beta1' : 'v1';
-  const images = isBeta ? { amiFamily: 'AL2' } : { amiSelectorTerms: [{ alias: 'al2023@latest' }] };
+  const images = isBeta ? { amiFamily: 'AL2' } : { amiSelectorTerms: [{ alias }] };
   const reference = { kind: 'EC2NodeClass', name: 'default' };
   const pool = isBeta
     ? {

@@ -4,7 +4,7 @@ import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import { versionOfImage } from '../charts/image.ts';
 import type { ContainerSetup, RunningContainer } from '../contracts.ts';
 import type { KarpenterRuntime } from './karpenter-runtime.ts';
-import type { ContainerCondition } from './pod-status.ts';
+import { type ContainerCondition, crashed } from './pod-status.ts';
 
 const PROBE_MS = 100;
 // A real kubelet backs off from 10 s to 5 min, which only makes tests slow.
@@ -91,12 +91,7 @@ export class KarpenterContainer {
     await program?.stop();
     this.dropConnections();
     if (message === undefined) return;
-    this.#set({
-      state: { waiting: { reason: 'CrashLoopBackOff', message: 'back-off restarting failed container' } },
-      lastState: { terminated: { exitCode: 1, reason: 'Error', message, startedAt, finishedAt: new Date() } },
-      ready: false,
-      restartCount,
-    });
+    this.#set(crashed(startedAt, restartCount, message));
   }
 
   /** Resolves with the program's last words, or with nothing when it is being stopped. */

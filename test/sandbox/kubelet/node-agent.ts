@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import { type Api, hasStatus } from '../cluster/api.ts';
-import type { KarpenterRuntime } from './karpenter-runtime.ts';
-import { PodWorker } from './pod-worker.ts';
+import { type Host, PodWorker } from './pod-worker.ts';
 import { persistently } from './retry.ts';
 
 /**
@@ -12,15 +11,15 @@ import { persistently } from './retry.ts';
 export class NodeAgent {
   readonly workers = new Map<string | undefined, PodWorker>();
   readonly #api: Api;
-  readonly #runtime: KarpenterRuntime;
+  readonly #host: Host;
   readonly #name: string | undefined;
   readonly #watches = new AbortController();
   readonly #registered: Promise<void>;
   #lost = false;
 
-  constructor(api: Api, runtime: KarpenterRuntime, node: V1Node, bootMs: number) {
-    this.#api = api;
-    this.#runtime = runtime;
+  constructor(host: Host, node: V1Node, bootMs: number) {
+    this.#api = host.api;
+    this.#host = host;
     this.#name = node.metadata?.name;
     this.#registered = sleep(bootMs)
       .then(() => persistently(() => this.#register(node)))
@@ -68,7 +67,7 @@ export class NodeAgent {
   }
 
   #sync(pod: V1Pod): void {
-    const worker = this.workers.get(pod.metadata?.uid) ?? new PodWorker(this.#api, this.#runtime, pod);
+    const worker = this.workers.get(pod.metadata?.uid) ?? new PodWorker(this.#host, pod);
     this.workers.set(pod.metadata?.uid, worker);
     worker.update(pod);
     if (this.#lost) void worker.terminate();

@@ -18,6 +18,15 @@ export function completed(at: Date): ContainerCondition {
   return { state: { terminated }, ready: false, restartCount: 0 };
 }
 
+export function crashed(startedAt: Date, restartCount: number, message?: string): ContainerCondition {
+  return {
+    state: { waiting: { reason: 'CrashLoopBackOff', message: 'back-off restarting failed container' } },
+    lastState: { terminated: { exitCode: 1, reason: 'Error', message, startedAt, finishedAt: new Date() } },
+    ready: false,
+    restartCount,
+  };
+}
+
 /** A strategic merge patch, which leaves the conditions of the scheduler and the eviction API alone. */
 export function statusOf(pod: V1Pod, { ip, startTime, conditionOf }: PodFacts): V1PodStatus {
   const containerStatuses = (pod.spec?.containers ?? []).map((one) => containerStatus(one, conditionOf(one)));

@@ -2,8 +2,18 @@ import type { V1Container, V1Pod } from '@kubernetes/client-node';
 import { type Api, hasStatus } from '../cluster/api.ts';
 import { KarpenterContainer } from './karpenter-container.ts';
 import { isKarpenter, type KarpenterRuntime } from './karpenter-runtime.ts';
-import { completed, type ContainerCondition, statusOf } from './pod-status.ts';
+import type { CrashLoop } from './node-faults.ts';
+import { completed, crashed, type ContainerCondition, statusOf } from './pod-status.ts';
 import { persistently } from './retry.ts';
+
+/** What a pod has from its machine. */
+export interface Host {
+  api: Api;
+  runtime: KarpenterRuntime;
+  crashLoopOf(pod: V1Pod): CrashLoop | undefined;
+}
+
+const RESTART_MS = 10_000;
 
 let addressesGiven = 0;
 
@@ -18,18 +28,46 @@ export class PodWorker {
   pod: V1Pod;
   readonly karpenter: KarpenterContainer | undefined;
   readonly #api: Api;
+  readonly #host: Host;
   readonly #ip = nextAddress();
   readonly #startTime = new Date();
   #writes: Promise<void> = Promise.resolve();
   #terminating = false;
   #stopped = false;
+  #restarts = 0;
+  #crashing = false;
+  #nextCrash: NodeJS.Timeout | undefined;
 
-  constructor(api: Api, runtime: KarpenterRuntime, pod: V1Pod) {
+  constructor(host: Host, pod: V1Pod) {
+    const { api, runtime } = host;
+    this.#host = host;
     this.pod = pod;
     this.#api = api;
     const container = pod.metadata?.deletionTimestamp ? undefined : pod.spec?.containers.find(isKarpenter);
     const addressed = { ...pod, status: { ...pod.status, podIP: this.#ip } };
     this.karpenter = container && new KarpenterContainer(runtime, addressed, container, () => this.#report());
+    this.followFaults();
+    if (!this.#crashing) this.#report();
+  }
+
+  /** Starts or ends the crashes that its machine's image causes. */
+  followFaults(): void {
+    clearTimeout(this.#nextCrash);
+    const fault = this.#stopped || this.karpenter ? undefined : this.#host.crashLoopOf(this.pod);
+    if (fault) {
+      const wait = this.#startTime.getTime() + (fault.afterMs ?? 0) - Date.now();
+      if (wait > 0) this.#nextCrash = setTimeout(() => this.#crash(), wait);
+      else this.#crash();
+    } else if (this.#crashing) {
+      this.#crashing = false;
+      this.#report();
+    }
+  }
+
+  #crash(): void {
+    this.#crashing = true;
+    this.#restarts += 1;
+    this.#nextCrash = setTimeout(() => this.#crash(), RESTART_MS);
     this.#report();
   }
 
@@ -54,6 +92,7 @@ export class PodWorker {
   }
 
   async stop(): Promise<void> {
+    clearTimeout(this.#nextCrash);
     await this.karpenter?.stop();
     this.#stopped = true;
   }
@@ -65,7 +104,8 @@ export class PodWorker {
   #conditionOf({ name }: V1Container): ContainerCondition {
     if (this.#stopped || this.pod.spec?.restartPolicy !== 'Always') return completed(this.#startTime);
     if (name === this.karpenter?.name) return this.karpenter.condition;
-    return { state: { running: { startedAt: this.#startTime } }, ready: true, restartCount: 0 };
+    if (this.#crashing) return crashed(this.#startTime, this.#restarts);
+    return { state: { running: { startedAt: this.#startTime } }, ready: true, restartCount: this.#restarts };
   }
 
   #report(): void {

@@ -1,10 +1,10 @@
-// What the account offers: one family of instance types, a subnet in each zone, one security group, and images. The
-// ids are the stand-in's, so that either controller can take over the other's nodes.
-import { resourceId } from '../../karpenter/model/images.ts';
+// What the account offers: one family of instance types, a subnet in each zone, and one security group. The ids
+// are the stand-in's, so that either controller can take over the other's nodes.
+import { resourceId } from '../../karpenter/model/ids.ts';
 import { zonesOf } from '../../karpenter/model/offerings.ts';
 import type { Account } from '../account.ts';
 import type { Params } from '../query.ts';
-import { listIn, passesFilters, tagSetOf, valuesIn } from './ec2-request.ts';
+import { passesFilters, tagSetOf } from '../ec2-protocol.ts';
 
 const PRICE_PER_CORE = 0.048;
 
@@ -34,23 +34,12 @@ function typeInfo({ name, cores, memoryMiB }: (typeof INSTANCE_TYPES)[number]): 
   };
 }
 
-/** The stand-in's name for the standard x86 image that a parameter points to. Any other is named by its parameter. */
-function imageNameOf(parameter: string, release: string): string {
-  const [, kubernetes, variant] = /optimized-ami\/([\d.]+)\/(.+)\/recommended\/image_id$/.exec(parameter) ?? [];
-  if (variant === 'amazon-linux-2') return `amazon-eks-node-${kubernetes}-${release}`;
-  if (variant !== 'amazon-linux-2023/x86_64/standard') return parameter;
-  return `amazon-eks-node-al2023-x86_64-standard-${kubernetes}-${release}`;
-}
-
 export class Catalogue {
   readonly groupId: string;
   readonly subnets: { subnetId: string; availabilityZone: string; availabilityZoneId: string }[];
   readonly #discovery: Record<string, string>;
-  readonly #imageNames = new Map<string, string>();
-  readonly #latestImage: () => string;
 
-  constructor({ region, clusterName }: Account, latestImage: () => string) {
-    this.#latestImage = latestImage;
+  constructor({ region, clusterName }: Account) {
     this.groupId = resourceId('sg', clusterName);
     this.subnets = zonesOf(region).map((zone, index) => ({
       subnetId: resourceId('subnet', zone),
@@ -58,13 +47,6 @@ export class Catalogue {
       availabilityZoneId: `box-az${index + 1}`,
     }));
     this.#discovery = { 'karpenter.sh/discovery': clusterName };
-  }
-
-  imageIdAt(parameter: string): string {
-    const name = imageNameOf(parameter, this.#latestImage());
-    const id = resourceId('ami', name);
-    this.#imageNames.set(id, name);
-    return id;
   }
 
   /** The calls of EC2 that only read this. */
@@ -98,7 +80,6 @@ export class Catalogue {
         ? [{ groupId: this.groupId, groupName: 'nodes', ...this.#common }]
         : [],
     }),
-    DescribeImages: (params) => ({ imagesSet: this.#imageIdsFor(params).map((id) => this.#image(id)) }),
     DescribeCapacityReservations: () => ({ capacityReservationSet: [] }),
     DescribePlacementGroups: () => ({ placementGroupSet: [] }),
   };
@@ -109,18 +90,5 @@ export class Catalogue {
 
   #inEachZone(describe: (type: (typeof INSTANCE_TYPES)[number], zone: string) => object): object[] {
     return INSTANCE_TYPES.flatMap((type) => this.subnets.map((subnet) => describe(type, subnet.availabilityZone)));
-  }
-
-  /** Every id exists, and any other query finds one image. */
-  #imageIdsFor(params: Params): string[] {
-    const filters = listIn(params, 'Filter').filter(({ Name }) => Name !== 'state');
-    const byId = filters.find(({ Name }) => Name === 'image-id');
-    return byId ? valuesIn(byId, 'Value') : [resourceId('ami', filters)];
-  }
-
-  #image(imageId: string): object {
-    const name = this.#imageNames.get(imageId) ?? 'custom';
-    const architecture = name.includes('arm64') ? 'arm64' : 'x86_64';
-    return { imageId, name, architecture, imageState: 'available', creationDate: '2024-08-07T00:00:00.000Z' };
   }
 }

@@ -1,5 +1,4 @@
 // The calls of EC2 that Karpenter makes, each with the rights that it needs on AWS.
-import { randomUUID } from 'node:crypto';
 import type { Cloud } from '../../contracts.ts';
 import { arnOf } from '../account.ts';
 import { AwsError } from '../aws-error.ts';
@@ -8,10 +7,10 @@ import { rightsToLaunch } from '../cloud.ts';
 import type { Service } from '../front.ts';
 import type { Caller } from '../iam.ts';
 import { type AccessRequest, tagContext } from '../policy.ts';
-import { type Params, type Reply, xmlReply } from '../query.ts';
+import type { Params } from '../query.ts';
 import type { World } from '../world.ts';
 import type { Catalogue } from './catalogue.ts';
-import { creationTagsOf, tagsOf, valuesIn } from './ec2-request.ts';
+import { creationTagsOf, ec2Reply, tagsOf, valuesIn } from '../ec2-protocol.ts';
 import { Fleet } from './fleet.ts';
 import { LaunchTemplates, templateIn, viewOf } from './launch-templates.ts';
 
@@ -51,13 +50,6 @@ function templateCalls(templates: LaunchTemplates): Record<string, (params: Para
   };
 }
 
-function errorReply(error: unknown): Reply {
-  if (!(error instanceof AwsError)) throw error;
-  const Code = error.code === 'AccessDenied' ? 'UnauthorizedOperation' : error.code;
-  const Errors = { Error: { Code, Message: error.message } };
-  return xmlReply(error.status, { Response: { Errors, RequestID: randomUUID() } });
-}
-
 export function createEc2(world: World, cloud: Cloud, catalogue: Catalogue): Service {
   const templates = new LaunchTemplates();
   const fleet = new Fleet(cloud, catalogue, templates);
@@ -79,7 +71,7 @@ export function createEc2(world: World, cloud: Cloud, catalogue: Catalogue): Ser
     return [{ action: `ec2:${action}`, resource, context: tagContext('Resource', tags) }];
   }
 
-  function call(caller: Caller, action: string, params: Params): Promise<object> {
+  async function call(caller: Caller, action: string, params: Params): Promise<object> {
     const isDryRun = params.DryRun === 'true';
     const onInstance = isDryRun ? undefined : onInstances[action];
     if (onInstance) return onInstance(arnOf(world.account, 'iam', `role/${caller.arn.split('/')[1]}`), params);
@@ -93,8 +85,5 @@ export function createEc2(world: World, cloud: Cloud, catalogue: Catalogue): Ser
   }
 
   return (caller, action, { body }) =>
-    call(caller, action, Object.fromEntries(new URLSearchParams(body))).then(
-      (result) => xmlReply(200, { [`${action}Response`]: { requestId: randomUUID(), ...result } }, 'item'),
-      errorReply,
-    );
+    ec2Reply(action, call(caller, action, Object.fromEntries(new URLSearchParams(body))));
 }

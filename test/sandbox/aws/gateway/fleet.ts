@@ -4,9 +4,9 @@ import { CAPACITY_TYPE, INSTANCE_CPU, INSTANCE_MEMORY } from '../../karpenter/mo
 import { AwsError } from '../aws-error.ts';
 import type { Params } from '../query.ts';
 import { type Catalogue, INSTANCE_TYPES } from './catalogue.ts';
-import { creationTagsOf, listIn, passesFilters, tagSetOf, under, valuesIn } from './ec2-request.ts';
+import { creationTagsOf, listIn, passesFilters, tagSetOf, under, valuesIn } from '../ec2-protocol.ts';
 import type { LaunchTemplates } from './launch-templates.ts';
-import { registrationIn } from './user-data.ts';
+import { bootstrapIn, registrationIn } from './user-data.ts';
 
 export class Fleet {
   readonly #cloud: Cloud;
@@ -37,7 +37,16 @@ export class Fleet {
     const node = registrationIn(userData);
     Object.assign(node.labels, { [INSTANCE_CPU]: String(type.cores), [INSTANCE_MEMORY]: String(type.memoryMiB) });
     const tags = creationTagsOf(params);
-    const request = { instanceType: type.name, zone: availabilityZone, imageId, instanceProfile, tags, node };
+    const bootstrap = bootstrapIn(userData);
+    const request = {
+      instanceType: type.name,
+      zone: availabilityZone,
+      imageId,
+      bootstrap,
+      instanceProfile,
+      tags,
+      node,
+    };
     const { TotalTargetCapacity, DefaultTargetCapacityType } = under(params, 'TargetCapacitySpecification');
     const launches = Array.from({ length: Number(TotalTargetCapacity) }, () => this.#cloud.launch(roleArn, request));
     const launched = {

@@ -33,8 +33,8 @@ const hostsOf = (account: Account): string[] =>
 
 export async function openGateway(services: Services, cloud: Cloud): Promise<Gateway> {
   const { world } = services;
-  const catalogue = new Catalogue(world.account, cloud.latestImage);
-  const direct = { ec2: createEc2(world, cloud, catalogue), ...jsonServices(world, catalogue) };
+  const catalogue = new Catalogue(world.account);
+  const direct = { ec2: createEc2(world, cloud, catalogue), ...jsonServices(world) };
   const front = createFront({ ...services, direct });
   const { key, certificate } = certificateFor('sandbox', hostsOf(world.account));
   const tls = createServer({ key, cert: certificate }, (socket) => front.emit('connection', socket));

@@ -1,11 +1,11 @@
-// SSM, SQS and the price list, as far as Karpenter calls them. The interruption queue is always empty.
+// SQS and the price list, as far as Karpenter calls them. The interruption queue is always empty.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { arnOf, nameInArn, urlSuffixOf } from '../account.ts';
 import { AwsError } from '../aws-error.ts';
 import type { Service } from '../front.ts';
 import { jsonReply, type Params } from '../query.ts';
 import type { World } from '../world.ts';
-import { type Catalogue, INSTANCE_TYPES } from './catalogue.ts';
+import { INSTANCE_TYPES } from './catalogue.ts';
 
 type Call = (input: Params) => { resource: string; answer(): object | Promise<object> };
 
@@ -17,12 +17,8 @@ const PRICE_LIST = INSTANCE_TYPES.map(({ name, price }) => {
   });
 });
 
-export function jsonServices({ account, log }: World, catalogue: Catalogue): Record<string, Service> {
+export function jsonServices({ account, log }: World): Record<string, Service> {
   const calls: Record<string, Call> = {
-    'ssm:GetParameter': ({ Name = '' }) => ({
-      resource: arnOf({ ...account, id: '' }, 'ssm', `parameter${Name}`),
-      answer: () => ({ Parameter: { Name, Type: 'String', Value: catalogue.imageIdAt(Name) } }),
-    }),
     'sqs:GetQueueUrl': ({ QueueName = '' }) => ({
       resource: arnOf(account, 'sqs', QueueName),
       answer: () => ({ QueueUrl: `https://sqs.${account.region}.${urlSuffixOf(account)}/${account.id}/${QueueName}` }),
@@ -45,5 +41,5 @@ export function jsonServices({ account, log }: World, catalogue: Catalogue): Rec
         return { result: jsonReply(200, await answer()), effective: false };
       });
     };
-  return { ssm: serve('ssm'), sqs: serve('sqs'), pricing: serve('pricing') };
+  return { sqs: serve('sqs'), pricing: serve('pricing') };
 }

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { AwsError } from '../aws-error.ts';
 import type { Params } from '../query.ts';
-import { creationTagsOf, passesFilters, type Tags, tagSetOf, under, valuesIn } from './ec2-request.ts';
+import { creationTagsOf, passesFilters, type Tags, tagSetOf, under, valuesIn } from '../ec2-protocol.ts';
 
 export interface LaunchTemplate {
   id: string;

@@ -1,13 +1,14 @@
 import { conditionOf, failed, readiness, TRUE, UNKNOWN } from '../model/conditions.ts';
 import type { ConditionChanges } from '../model/conditions.ts';
 import { hashOf } from '../model/hashes.ts';
-import { imageOf, resourceId } from '../model/images.ts';
+import { resourceId } from '../model/ids.ts';
 import { BETA_UBUNTU } from '../model/keys.ts';
 import { annotationOf } from '../model/objects.ts';
 import type { NodeClass } from '../model/objects.ts';
 import { zonesOf } from '../model/offerings.ts';
 import { messageOf } from '../runtime/api.ts';
 import type { Cluster, Fleet } from './cluster.ts';
+import { UnsupportedAlias } from './images.ts';
 import { classStamp, keepsRealHash, kubeletStamp, restamp } from './stamps.ts';
 import { classTags, launchTags } from './tags.ts';
 import { addFinalizer, mark, removeFinalizer, setStatus } from './writes.ts';
@@ -19,6 +20,8 @@ const VERDICT_TTL_MS = 600_000;
 const DRY_RUNS = { CreateFleet: 'fleet', CreateLaunchTemplate: 'launch-template', RunInstances: 'instance' };
 
 type Verdict = NonNullable<ConditionChanges[string]>;
+/** Fields of the status, and the condition if it is not True. */
+type Found = { verdict?: Verdict; [field: string]: unknown };
 
 /** Resolves each class's subnets, security groups, images and instance profile into its status. */
 export class Classes {
@@ -66,8 +69,9 @@ export class Classes {
     for (const [type, { action, find }] of Object.entries(lookUps)) {
       try {
         if (action) await cloud.authorize(role, action, '*');
-        Object.assign(status, await find());
-        dependents[type] = TRUE;
+        const { verdict = TRUE, ...fields } = await find();
+        Object.assign(status, fields);
+        dependents[type] = verdict;
       } catch (error) {
         // An AWS error leaves the condition as it was: a Ready class does not prove that the rights are still there.
         process.report(`${nodeClass.kind} ${nodeClass.metadata.name} ${type}`, error);
@@ -85,20 +89,32 @@ export class Classes {
     return again;
   }
 
-  #lookUps(nodeClass: NodeClass): Record<string, { action?: string; find(): object | Promise<object> }> {
-    const { cloud, kubernetes, settings, traits } = this.#cluster;
+  #lookUps(nodeClass: NodeClass): Record<string, { action?: string; find(): Found | Promise<Found> }> {
+    const { cloud, settings, traits } = this.#cluster;
     const subnets = zonesOf(cloud.region).map((zone) => ({ id: resourceId('subnet', zone), zone }));
     const securityGroups = [{ id: resourceId('sg', settings.clusterName) }];
-    const requirements = [{ key: 'kubernetes.io/arch', operator: 'In', values: ['amd64', 'arm64'] }];
-    const amis = [{ ...imageOf(nodeClass.spec, kubernetes, cloud.latestImage()), requirements }];
     return {
       SubnetsReady: { action: 'ec2:DescribeSubnets', find: () => ({ subnets }) },
       SecurityGroupsReady: { action: 'ec2:DescribeSecurityGroups', find: () => ({ securityGroups }) },
-      ...(traits.machines && { AMIsReady: { action: 'ec2:DescribeImages', find: () => ({ amis }) } }),
+      ...(traits.machines && { AMIsReady: { find: () => this.#images(nodeClass) } }),
       ...(this.#fleet.dialect.name !== 'alpha' && {
         InstanceProfileReady: { find: async () => ({ instanceProfile: await this.#instanceProfile(nodeClass) }) },
       }),
     };
+  }
+
+  async #images({ spec, status }: NodeClass): Promise<Found> {
+    try {
+      const amis = await this.#cluster.images.find(spec);
+      if (amis.length > 0) return { amis };
+      return {
+        ...(status?.amis && { amis: null }),
+        verdict: failed('AMINotFound', 'AMISelector did not match any AMIs'),
+      };
+    } catch (error) {
+      if (error instanceof UnsupportedAlias) return { verdict: failed('UnsupportedAlias', error.message) };
+      throw error;
+    }
   }
 
   async #instanceProfile({ metadata, spec }: NodeClass): Promise<string | undefined> {
@@ -118,13 +134,27 @@ export class Classes {
       ...(isUbuntu && { AMIsReady: failed('AMINotFound', 'Ubuntu needs amiSelectorTerms in v1') }),
       ...(settings.reservedCapacity && { CapacityReservationsReady: TRUE }),
       ...(traits.placementGroups && { PlacementGroupReady: TRUE }),
-      ...(traits.classValidation && { ValidationSucceeded: await this.#validate(nodeClass) }),
+      ...(traits.classValidation && { ValidationSucceeded: await this.#validate(nodeClass, resolved) }),
     };
-    return { ...dependents, Ready: readiness(dependents) };
+    return { ...dependents, Ready: this.#readiness(nodeClass, dependents) };
   }
 
-  async #validate(nodeClass: NodeClass): Promise<Verdict> {
+  /** A condition that an error left at an earlier generation says nothing of the class as it is now. */
+  #readiness(nodeClass: NodeClass, dependents: ConditionChanges): Verdict {
+    const isStale = ([type, condition]: [string, ConditionChanges[string]]): boolean =>
+      condition === conditionOf(nodeClass, type) && condition?.observedGeneration !== nodeClass.metadata.generation;
+    const stale = this.#cluster.traits.observesGeneration ? Object.entries(dependents).filter(isStale) : [];
+    if (stale.length === 0) return readiness(dependents);
+    const ready = readiness({ ...dependents, ...Object.fromEntries(stale.map(([type]) => [type, UNKNOWN])) });
+    const message = stale.map(([type, condition]) => `${type}=${condition?.status}`).join(', ');
+    return ready.status === 'False' ? ready : { status: 'Unknown', reason: 'ReconcilingDependents', message };
+  }
+
+  async #validate(nodeClass: NodeClass, { AMIsReady }: ConditionChanges): Promise<Verdict> {
     const { traits, process } = this.#cluster;
+    if (traits.dryRunsLaunch && AMIsReady && AMIsReady.status !== 'True') {
+      return { status: AMIsReady.status, reason: 'DependenciesNotReady', message: 'Awaiting AMI resolution' };
+    }
     if (!traits.dryRunsLaunch || process.setup.env.DISABLE_DRY_RUN === 'true') return TRUE;
     const key = hashOf([nodeClass.metadata.uid, nodeClass.spec]);
     const known = this.#verdicts.get(key);

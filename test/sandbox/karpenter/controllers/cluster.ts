@@ -8,6 +8,7 @@ import type { Traits } from '../model/traits.ts';
 import { Cache } from '../runtime/cache.ts';
 import type { Process } from '../runtime/process.ts';
 import type { Settings } from '../settings.ts';
+import { ImageFinder } from './images.ts';
 
 export function classNameOf(spec: ClaimSpec): string | undefined {
   return (spec.nodeClassRef ?? spec.machineTemplateRef)?.name;
@@ -60,8 +61,7 @@ export class Cluster {
   readonly process: Process;
   readonly traits: Traits;
   readonly settings: Settings;
-  /** The control plane's minor version, such as 1.29. */
-  kubernetes = '';
+  readonly images = new ImageFinder(this);
   readonly cloud: Cloud;
   readonly role: string | undefined;
   readonly nodes: Cache<Node>;
@@ -92,8 +92,6 @@ export class Cluster {
   }
 
   async sync(): Promise<void> {
-    const { gitVersion } = await this.process.api.get<{ gitVersion: string }>('/version');
-    this.kubernetes = /\d+\.\d+/.exec(gitVersion)?.[0] ?? '';
     const own = this.fleets.flatMap(({ pools, classes, claims }) => [pools, classes, claims]);
     await Promise.all([this.nodes, this.pods, this.disruptionBudgets, ...own].map((cache) => cache?.synced));
     this.#readInstances();

@@ -1,6 +1,7 @@
 import { conditionOf, TRUE } from '../model/conditions.ts';
 import type { ConditionChanges } from '../model/conditions.ts';
 import { specOf } from '../model/dialects.ts';
+import { amiFor } from '../model/images.ts';
 import { KUBELET_HASH } from '../model/keys.ts';
 import { ageOf, annotationOf } from '../model/objects.ts';
 import type { Claim, KubeObject, Node, Pool } from '../model/objects.ts';
@@ -40,7 +41,9 @@ function driftOf(cluster: Cluster, { dialect, classes }: Fleet, pool: Pool, clai
   if (comparable && differ(kubeletHash, annotationOf(claim, KUBELET_HASH))) return 'NodeClassDrift';
   const image = cluster.instanceOf(claim.status?.providerID)?.imageId;
   const selected = nodeClass.status?.amis ?? [];
-  return selected.length > 0 && selected.every(({ id }) => differ(image, id)) ? 'AMIDrift' : undefined;
+  // A node drifts as well when no image is left for its kind of machine.
+  const isCurrent = !image || selected.length === 0 || amiFor(selected, claim.metadata.labels)?.id === image;
+  return isCurrent ? undefined : 'AMIDrift';
 }
 
 /** Before 1.0 the pool's present setting applies to every node. A linked Machine is as old as its Node. */

@@ -26,7 +26,7 @@ function runPoolsAndClasses(cluster: Cluster, fleet: Fleet): Queue[] {
   const resolver = new Classes(cluster, fleet);
   const classes = new Queue(cluster.process, 'class', (name) => resolver.reconcile(name));
   const pools = new Queue(cluster.process, 'pool', (name) => reconcilePool(cluster, fleet, name));
-  cluster.cloud.onImageReleased(() => {
+  cluster.cloud.onChange(() => {
     for (const { metadata } of fleet.classes.all()) classes.add(metadata.name);
   }, cluster.process.signal);
   fleet.pools.subscribe(({ metadata }) => pools.add(metadata.name));

@@ -1,7 +1,7 @@
 import type { Instance } from '../../contracts.ts';
 import { isTrue } from '../model/conditions.ts';
-import { kubeletOn } from '../model/hashes.ts';
-import { imageOf } from '../model/images.ts';
+import { amiFamilyOf, kubeletOn } from '../model/hashes.ts';
+import { amiFor } from '../model/images.ts';
 import { INLINE_PROVIDER, INSTANCE_TYPE, UNREGISTERED, ZONE } from '../model/keys.ts';
 import { annotationOf, labelOf } from '../model/objects.ts';
 import type { Claim, ClassSpec, NodeClass } from '../model/objects.ts';
@@ -42,12 +42,17 @@ export async function launchInstance(cluster: Cluster, fleet: Fleet, claim: Clai
     turn: 0,
   });
   if (!labels) throw new InsufficientCapacity('no instance type meets the requirements');
+  // Before 0.37 each launch looks its image up, and later ones trust the class's status.
+  const ami = amiFor(traits.standardConditions ? (status?.amis ?? []) : await cluster.images.find(spec), labels);
+  if (!ami) throw new Error(`no instance types satisfy requirements of the amis of node class "${name}"`);
+  const family = amiFamilyOf(spec).toLowerCase();
   const kubelet = traits.kubeletAnnotation ? kubeletOn(claim, spec) : (claim.spec.kubelet ?? spec.kubelet);
   const unregistered = traits.v1Api ? [{ key: UNREGISTERED, effect: 'NoExecute' }] : [];
   return cluster.launch({
     instanceType: labels[INSTANCE_TYPE] ?? '',
     zone: labels[ZONE] ?? '',
-    imageId: imageOf(spec, cluster.kubernetes, cloud.latestImage()).id,
+    imageId: ami.id,
+    ...(family !== 'custom' && { bootstrap: family }),
     instanceProfile,
     tags: launchTags(cluster, dialect, labelOf(claim, dialect.poolLabel) ?? '', { name, spec }),
     node: { labels, taints: [...taints, ...startupTaints, ...unregistered], maxPods: kubelet?.maxPods },

@@ -44,6 +44,8 @@ export function changeConditions(
   const now = new Date().toISOString().replace(/\.\d+/, '');
   for (const [type, change] of Object.entries(changes)) {
     const present = conditions.get(type);
+    // One that is handed back is left as it is, with the generation that it was set for.
+    if (change === present) continue;
     if (!change) {
       conditions.delete(type);
       continue;

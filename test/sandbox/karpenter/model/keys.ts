@@ -19,6 +19,9 @@ export const INSTANCE_TYPE = 'node.kubernetes.io/instance-type';
 export const ZONE = 'topology.kubernetes.io/zone';
 export const HOSTNAME = 'kubernetes.io/hostname';
 export const CAPACITY_TYPE = 'karpenter.sh/capacity-type';
+export const ARCH = 'kubernetes.io/arch';
+export const INSTANCE_GPUS = 'karpenter.k8s.aws/instance-gpu-count';
+export const INSTANCE_ACCELERATORS = 'karpenter.k8s.aws/instance-accelerator-count';
 export const INSTANCE_CPU = 'karpenter.k8s.aws/instance-cpu';
 export const INSTANCE_MEMORY = 'karpenter.k8s.aws/instance-memory';
 

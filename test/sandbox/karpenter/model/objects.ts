@@ -118,10 +118,26 @@ export interface Pool<Spec = NodePoolSpec | ProvisionerSpec> extends KubeObject 
   status?: { resources?: Strings; conditions?: Condition[] };
 }
 
+export interface ImageTerm {
+  alias?: string;
+  id?: string;
+  name?: string;
+  tags?: Strings;
+  ssmParameter?: string;
+}
+
+/** An entry of a class's `status.amis`. */
+export interface Ami {
+  id: string;
+  name?: string;
+  deprecated?: boolean;
+  requirements?: Requirement[];
+}
+
 export interface ClassSpec {
   amiFamily?: string;
   amiSelector?: Strings;
-  amiSelectorTerms?: { alias?: string; id?: string; name?: string }[];
+  amiSelectorTerms?: ImageTerm[];
   role?: string;
   instanceProfile?: string;
   tags?: Strings;
@@ -132,7 +148,7 @@ export interface ClassSpec {
 /** An EC2NodeClass or an AWSNodeTemplate. */
 export interface NodeClass extends KubeObject {
   spec: ClassSpec;
-  status?: { amis?: { id: string }[]; instanceProfile?: string; conditions?: Condition[] };
+  status?: { amis?: Ami[]; instanceProfile?: string; conditions?: Condition[] };
 }
 
 export interface Node extends KubeObject {

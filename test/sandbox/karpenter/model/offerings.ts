@@ -1,4 +1,5 @@
-import { CAPACITY_TYPE, HOSTNAME, INSTANCE_CPU, INSTANCE_MEMORY, INSTANCE_TYPE, ZONE } from './keys.ts';
+import { ARCH, CAPACITY_TYPE, HOSTNAME, INSTANCE_ACCELERATORS, INSTANCE_CPU, INSTANCE_GPUS } from './keys.ts';
+import { INSTANCE_MEMORY, INSTANCE_TYPE, ZONE } from './keys.ts';
 import type { Requirement, Strings } from './objects.ts';
 import { allows, meets } from './selectors.ts';
 
@@ -25,7 +26,9 @@ function describe(type: string): Strings {
     'karpenter.k8s.aws/instance-generation': generation,
     'karpenter.k8s.aws/instance-size': size,
     'karpenter.k8s.aws/instance-hypervisor': 'nitro',
-    'kubernetes.io/arch': traits.startsWith('g') ? 'arm64' : 'amd64',
+    ...(['g', 'p'].includes(category) && { [INSTANCE_GPUS]: '1' }),
+    ...(['inf', 'trn'].includes(category) && { [INSTANCE_ACCELERATORS]: '1' }),
+    [ARCH]: traits.startsWith('g') ? 'arm64' : 'amd64',
     'kubernetes.io/os': 'linux',
   };
 }

@@ -34,6 +34,11 @@ const RANGES = {
   countsNodes: '>=1.8',
   placementGroups: '>=1.11',
 
+  // Images
+  marksDeprecatedImages: '>=1.1',
+  armGpuImages: '>=1.4',
+  refusesAl2: '>=1.6',
+
   // Nodes
   kubeletAnnotation: '~1.0.0',
   claimsInheritKubelet: '~1.0.4',

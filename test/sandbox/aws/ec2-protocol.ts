@@ -1,5 +1,7 @@
 // EC2's form of the query protocol numbers the elements of a list from 1, as in Filter.1.Value.2.
-import type { Params } from '../query.ts';
+import { randomUUID } from 'node:crypto';
+import { AwsError } from './aws-error.ts';
+import { type Params, type Reply, xmlReply } from './query.ts';
 
 export type Tags = Record<string, string>;
 
@@ -32,4 +34,16 @@ export function passesFilters(params: Params, fields: Record<string, string>, ta
     const actual = Name === 'tag-key' ? Object.keys(tags) : [fields[Name] ?? tags[Name.replace(/^tag:/, '')]];
     return valuesIn(filter, 'Value').some((wanted) => actual.includes(wanted));
   });
+}
+
+/** A call's result, or its error, as EC2 words it. */
+export async function ec2Reply(action: string, result: Promise<object>): Promise<Reply> {
+  try {
+    return xmlReply(200, { [`${action}Response`]: { requestId: randomUUID(), ...(await result) } }, 'item');
+  } catch (error) {
+    if (!(error instanceof AwsError)) throw error;
+    const Code = { AccessDenied: 'UnauthorizedOperation', ExpiredToken: 'RequestExpired' }[error.code] ?? error.code;
+    const Errors = { Error: { Code, Message: error.message } };
+    return xmlReply(error.status, { Response: { Errors, RequestID: randomUUID() } });
+  }
 }
