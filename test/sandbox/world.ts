@@ -15,7 +15,7 @@ import type { RuntimeOptions } from './kubelet/karpenter-runtime.ts';
 import { startServiceProxy } from './kubelet/service-proxy.ts';
 import type { Layout } from './layout.ts';
 import type { Lifetime } from './lifetime.ts';
-import { checkMirror } from './mirror.ts';
+import { checkMirror, registryOf } from './mirror.ts';
 import type { SandboxOptions } from './options.ts';
 
 /** What the daemon has before there is more than a control plane. */
@@ -57,7 +57,8 @@ export async function startWorld(site: Site): Promise<World> {
   const { kubernetes } = options;
   const stalls: Stalls = new Map();
   const program = await chooseProgram(site, aws, (setup) => startKarpenter(setup, stalls));
-  const kubelets = startKubelets({ api, access, cloud, kubernetes, logs: layout.logs, ...program });
+  const registry = registryOf(mirror);
+  const kubelets = startKubelets({ api, access, cloud, kubernetes, registry, logs: layout.logs, ...program });
   const proxy = await startServiceProxy(api, kubelets);
   const values = installValues(options, { endpoint: admin.url, roleArn });
   await installKarpenter(site, new Api(admin), { options, chart, values }, names.deployment);

@@ -1,4 +1,4 @@
-import { gzipSync } from 'node:zlib';
+import { gunzipSync, gzipSync } from 'node:zlib';
 
 /** File contents by path. */
 export type Files = Record<string, string>;
@@ -30,4 +30,16 @@ export function chartArchive(chartName: string, files: Files): Buffer {
     return [header(`${chartName}/${path}`, content.length), content, padding];
   });
   return gzipSync(Buffer.concat([...entries, Buffer.alloc(2 * BLOCK)]), { level: 1 });
+}
+
+/** One file of a packaged chart, by a path of up to 100 bytes. */
+export function fileInArchive(archive: Buffer, path: string): string | undefined {
+  const tar = gunzipSync(archive);
+  const field = (start: number, length: number): string => tar.toString('utf8', start, start + length).split('\0')[0]!;
+  for (let start = 0; start < tar.length && field(start, 100);) {
+    const size = parseInt(field(start + 124, 12), 8);
+    if (field(start, 100) === path) return tar.toString('utf8', start + BLOCK, start + BLOCK + size);
+    start += BLOCK + Math.ceil(size / BLOCK) * BLOCK;
+  }
+  return undefined;
 }

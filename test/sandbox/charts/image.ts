@@ -15,7 +15,7 @@ function patchesUpTo(release: string): string[] {
   return Array.from({ length: Number(patch) + 1 }, (_, earlier) => `${major}.${minor}.${earlier}`);
 }
 
-const PUBLISHED = new Map(
+const PUBLISHED: ReadonlyMap<string, string> = new Map(
   RELEASES.flatMap(patchesUpTo).flatMap((version) => [
     [digestOf(version), version] as const,
     [publishedAs(version), version] as const,
@@ -26,7 +26,7 @@ const PUBLISHED = new Map(
  * The release that an image holds, in any repository, or undefined when a pull would find no such release.
  * As in a container runtime, the tag is ignored when there is a digest.
  */
-export function versionOfImage(image: string): string | undefined {
+export function versionOfImage(image: string, releases = PUBLISHED): string | undefined {
   const [name = '', digest] = image.split('@');
-  return PUBLISHED.get(digest ?? /:([^:/]+)$/.exec(name)?.[1] ?? '');
+  return releases.get(digest ?? /:([^:/]+)$/.exec(name)?.[1] ?? '');
 }

@@ -1,7 +1,6 @@
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Container, V1Pod } from '@kubernetes/client-node';
-import { versionOfImage } from '../charts/image.ts';
 import type { ContainerSetup, RunningContainer } from '../contracts.ts';
 import type { KarpenterRuntime } from './karpenter-runtime.ts';
 import { type ContainerCondition, crashed } from './pod-status.ts';
@@ -30,7 +29,7 @@ export class KarpenterContainer {
 
   constructor(runtime: KarpenterRuntime, pod: V1Pod, container: V1Container, onChange: () => void) {
     this.name = container.name;
-    this.version = versionOfImage(container.image ?? '');
+    this.version = runtime.versionOf(container.image ?? '');
     this.#runtime = runtime;
     this.#onChange = onChange;
     this.#finished = this.#keepRunning(pod, container);

@@ -13,6 +13,8 @@ export interface RuntimeOptions {
   access: ApiAccess;
   cloud: Cloud;
   logs: string;
+  /** The release that an image holds, or undefined when it cannot be pulled. */
+  registry(image: string): string | undefined;
   /** What a Karpenter image runs. Anything that honours the contract fits, a real controller's binary too. */
   startProgram(setup: ContainerSetup): Promise<RunningContainer>;
 }
@@ -30,6 +32,10 @@ export class KarpenterRuntime {
 
   constructor(options: RuntimeOptions) {
     this.#options = options;
+  }
+
+  versionOf(image: string): string | undefined {
+    return this.#options.registry(image);
   }
 
   async prepare(pod: V1Pod, container: V1Container, version: string): Promise<ContainerSetup> {
