@@ -66,6 +66,31 @@ test('user data drifts a node, and so does another pin', async () => {
   await scene.untilDrift('good', [undefined]);
 });
 
+test('a class that is edited to an unpublished pin keeps its images, and is not Ready', async () => {
+  const { amis } = (await scene.classOf('good')).status;
+  await scene.editClass('good', { amiSelectorTerms: [{ alias: 'al2023@v20260702' }] });
+  await scene.untilClass('good', 'Ready', { status: 'Unknown', reason: 'ReconcilingDependents' });
+  await scene.untilClass('good', 'AMIsReady', { status: 'True' });
+  expect((await scene.classOf('good')).status.amis).toEqual(amis);
+});
+
+test("ids are told apart only by architecture, so all of an alias's drift a node and its standard ones do not", async () => {
+  const use = async (variants: object) => {
+    const images = await sandbox.aws.images({
+      family: 'al2023',
+      release: 'v20260701',
+      kubernetes: '1.32',
+      ...variants,
+    });
+    await scene.editClass('good', { amiFamily: 'AL2023', amiSelectorTerms: images.map(({ id }) => ({ id })) });
+  };
+  await use({});
+  await scene.untilDrift('good', ['AMIDrift']);
+  await use({ variant: 'standard' });
+  await scene.untilDrift('good', [undefined]);
+  await scene.editClass('good', { amiFamily: null, amiSelectorTerms: [{ alias: GOOD }] });
+});
+
 test('the command moves one minor at a time', async () => {
   expect(await moveTo('1.34')).toMatchObject({ code: 1, stderr: expect.stringContaining('to 1.31 or 1.33') });
 });
@@ -80,7 +105,9 @@ test('on the next minor a published pin drifts its nodes, and AL2 is left as it 
   expect((await scene.classOf('default')).status).toEqual(status);
   expect(await sandbox.fleet()).toEqual(before);
   await scene.addPool('next', { alias: GOOD });
-  await scene.nodeOf('next');
+  await scene.scale('workload', 2);
+  await Promise.all([scene.nodeOf('next'), scene.nodeOf('default', 2)]);
+  expect(await scene.systemsOf('default')).toEqual(['1.32 Amazon Linux 2', '1.32 Amazon Linux 2']);
   expect(await scene.systemsOf('next')).toEqual(['1.33 Amazon Linux 2023.7.20260701']);
 });
 
@@ -97,6 +124,29 @@ test('the control plane goes back, and the drift follows it', async () => {
   await scene.untilClass('default', 'Ready', { status: 'True' });
   await scene.untilDrift('good', [undefined]);
   await scene.untilDrift('next', ['AMIDrift']);
+});
+
+test('a node can stay NotReady, and a pod can crash after it was Ready', async () => {
+  await sandbox.setNodeFaults({
+    neverReady: [BAD],
+    crashLoops: [{ image: GOOD, labels: { app: 'late' }, afterMs: 3000 }],
+  });
+  await scene.addPool('unready', { alias: BAD });
+  await scene.addPool('late', { alias: GOOD });
+  const node = await scene.nodeOf('late');
+  const containerOf = async () => (await scene.podsOn(node, 'late'))[0].status.containerStatuses[0];
+  const { lastState } = await sandbox.waitFor('the crash', async () => {
+    const container = await containerOf();
+    return container.restartCount > 0 && container;
+  });
+  const { startedAt, finishedAt } = lastState.terminated;
+  expect(Date.parse(finishedAt) - Date.parse(startedAt)).toBeGreaterThanOrEqual(2000);
+
+  const claim = await sandbox.waitFor('the Node', async () =>
+    (await scene.claimsOf('unready')).find(({ status }) => status?.nodeName),
+  );
+  expect(conditionOf(await sandbox.get(`/api/v1/nodes/${claim.status.nodeName}`), 'Ready').status).toBe('False');
+  expect(conditionOf(claim, 'Initialized').status).toBe('Unknown');
 });
 
 test("Karpenter's own hosts have the version of their node group", async () => {

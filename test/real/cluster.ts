@@ -109,7 +109,7 @@ export async function expectHashVersions(sandbox: Sandbox, versions: { pool: str
   expect(found).toEqual(claims.map(() => versions));
 }
 
-function podLogs({ dir }: Sandbox): string {
+export function podLogs({ dir }: Sandbox): string {
   const logs = readdirSync(join(dir, 'logs')).filter((name) => name.startsWith('pod_'));
   return logs.map((name) => readFileSync(join(dir, 'logs', name), 'utf8')).join('');
 }

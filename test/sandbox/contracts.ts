@@ -77,6 +77,8 @@ export interface LaunchRequest {
   imageId: string;
   /** The family that its user data is written for, if that is known. */
   bootstrap?: string;
+  /** As a real controller wrote it. */
+  userData?: string;
   instanceProfile: string;
   tags: Record<string, string>;
   /** What the instance's kubelet registers with. */

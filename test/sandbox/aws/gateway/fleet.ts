@@ -43,6 +43,7 @@ export class Fleet {
       zone: availabilityZone,
       imageId,
       bootstrap,
+      userData,
       instanceProfile,
       tags,
       node,
