@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { CORDON_LABEL, HOLD_LABEL, PROBE_LABEL } from '../api/resource.ts';
 import { conditionsSchema, isTrue, metadataSchema } from '../clients/kube/schemas.ts';
 import { isAutoModeNode } from '../karpenter/auto-mode.ts';
+import { variantOf } from '../karpenter/images/alias.ts';
 import { POOL_LABEL, PROVISIONER_LABEL } from '../karpenter/names.ts';
 
 export const nodeSchema = z
@@ -24,6 +25,8 @@ export const nodeSchema = z
     unschedulable: spec.unschedulable,
     zone: metadata.labels['topology.kubernetes.io/zone'],
     region: metadata.labels['topology.kubernetes.io/region'],
+    architecture: metadata.labels['kubernetes.io/arch'],
+    imageVariant: variantOf((key) => key in metadata.labels),
     providerId: spec.providerID,
     kubeletVersion: status.nodeInfo.kubeletVersion,
     /** Its NodePool; a node of Karpenter's has this or `provisioner`. One of EKS Auto Mode has neither. */

@@ -59,6 +59,12 @@ export interface Platform {
   variant: Variant;
 }
 
+/** The variant that Karpenter picks for a node, or that an image is for, by the labels that it has. */
+export function variantOf(hasLabel: (key: string) => boolean): Variant {
+  if (hasLabel('karpenter.k8s.aws/instance-gpu-count')) return 'nvidia';
+  return hasLabel('karpenter.k8s.aws/instance-accelerator-count') ? 'neuron' : 'standard';
+}
+
 export interface ImageParameter extends Platform {
   /** Of the public SSM parameter that holds the image's id. One parameter may serve two variants. */
   name: string;
