@@ -144,6 +144,43 @@ Resources:
               - sqs:ListQueues
             Resource:
               - '*'
+          # For `check`, spec.nodes.images and spec.kubernetes. Without these, they warn of what they could not read.
+          - Sid: OptionalImageNames
+            Effect: Allow
+            Action:
+              - ssm:GetParameters
+            Resource:
+              - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}::parameter/aws/service/*
+          - Sid: OptionalImages
+            Effect: Allow
+            Action:
+              - ec2:DescribeImages
+            Resource:
+              - '*'
+          - Sid: OptionalCluster
+            Effect: Allow
+            Action:
+              - eks:DescribeCluster
+              - eks:ListInsights
+              - eks:DescribeInsight
+              - eks:ListAddons
+              - eks:DescribeAddon
+              - eks:ListNodegroups
+              - eks:DescribeNodegroup
+              - eks:ListFargateProfiles
+              - eks:DescribeFargateProfile
+            Resource:
+              - !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:cluster/${ClusterName}
+              - !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:addon/${ClusterName}/*
+              - !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:nodegroup/${ClusterName}/*
+              - !Sub arn:${AWS::Partition}:eks:${AWS::Region}:${AWS::AccountId}:fargateprofile/${ClusterName}/*
+          - Sid: OptionalVersions
+            Effect: Allow
+            Action:
+              - eks:DescribeClusterVersions
+              - eks:DescribeAddonVersions
+            Resource:
+              - '*'
   WritePolicy:
     Type: AWS::IAM::RolePolicy
     Condition: MayWrite

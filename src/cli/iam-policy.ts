@@ -1,7 +1,7 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
 import { defaultStackName, isValidName, partitionOf, type NameKind } from '../karpenter/iam/names.ts';
 import { neededStatements } from '../karpenter/iam/needs.ts';
-import { operatorPolicy, rulePrefixOf, type OperatorScope } from '../karpenter/iam/operator-policy.ts';
+import { isOptional, operatorPolicy, rulePrefixOf, type OperatorScope } from '../karpenter/iam/operator-policy.ts';
 import {
   documentOf,
   iamArn,
@@ -66,7 +66,7 @@ function printOperatorPolicy(options: Options): void {
   const { to, queue, nodeRole, part } = options;
   const stray = Object.entries({ to, queue, 'node-role': nodeRole, part }).find(([, value]) => value !== undefined);
   if (stray) throw new Error(`--${stray[0]} goes with --controller, which prints Karpenter's own policy.`);
-  const statements = operatorPolicy(scopeOf(options), options.readOnly ? 'ReadOnly' : 'ReadWrite');
+  const statements = fitted(operatorPolicy(scopeOf(options), options.readOnly ? 'ReadOnly' : 'ReadWrite'));
   if (!options.cluster) {
     tell('warning: this policy covers every cluster. Give --cluster to narrow it to one.');
   }
@@ -74,6 +74,14 @@ function printOperatorPolicy(options: Options): void {
     tell('warning: with names this long it exceeds a managed policy. Add it as an inline policy.');
   }
   printJson(documentOf(statements));
+}
+
+/** The optional reads must not be what keeps the policy from being a managed one. */
+function fitted(statements: Statement[]): Statement[] {
+  const needed = statements.filter((statement) => !isOptional(statement));
+  if (policySize(statements) <= POLICY_SIZE_LIMIT || policySize(needed) > POLICY_SIZE_LIMIT) return statements;
+  tell('note: the optional reads do not fit with names this long. To grant them, also attach what --read-only prints.');
+  return needed;
 }
 
 async function printControllerPolicy(options: Options): Promise<void> {

@@ -19,8 +19,11 @@ export function rulePrefixOf(stackName: string): string {
 }
 
 export function operatorPolicy(scope: OperatorScope, access: 'ReadOnly' | 'ReadWrite'): Statement[] {
-  return access === 'ReadOnly' ? reads(scope) : [...reads(scope), ...writes(scope), ...onBehalfOfStack(scope)];
+  const allReads = [...reads(scope), ...optionalReads(scope)];
+  return access === 'ReadOnly' ? allReads : [...allReads, ...writes(scope), ...onBehalfOfStack(scope)];
 }
+
+export const isOptional = ({ Sid }: Statement): boolean => Sid?.startsWith('Optional') ?? false;
 
 function allow(Sid: string, service: string, actions: string, resources: string[]): Statement {
   const Action = actions.split(/\s+/).map((action) => `${service}:${action}`);
@@ -55,6 +58,25 @@ function reads({ place, clusterName, role, stackName }: OperatorScope): Statemen
     allow('FindLeftoversAndQuota', 'iam', 'ListPolicies GetAccountSummary', ['*']),
     allow('FindPolicyHolders', 'iam', 'ListEntitiesForPolicy', [iamArn(place, 'policy/*')]),
     allow('FindQueue', 'sqs', 'ListQueues', ['*']),
+  ];
+}
+
+/** For `check`, `spec.nodes.images` and `spec.kubernetes`. A read that is denied gives a warning, and stops nothing. */
+function optionalReads({ place, clusterName }: OperatorScope): Statement[] {
+  const parts = ['addon', 'nodegroup', 'fargateprofile'].map((kind) => `${kind}/${clusterName}/*`);
+  // AWS's public parameters belong to no account.
+  const parameters = regionalArn({ ...place, account: '' }, 'ssm', 'parameter/aws/service/*');
+  return [
+    allow('OptionalImageNames', 'ssm', 'GetParameters', [parameters]),
+    allow('OptionalImages', 'ec2', 'DescribeImages', ['*']),
+    allow(
+      'OptionalCluster',
+      'eks',
+      `DescribeCluster ListInsights DescribeInsight ListAddons DescribeAddon
+       ListNodegroups DescribeNodegroup ListFargateProfiles DescribeFargateProfile`,
+      [`cluster/${clusterName}`, ...parts].map((resource) => regionalArn(place, 'eks', resource)),
+    ),
+    allow('OptionalVersions', 'eks', 'DescribeClusterVersions DescribeAddonVersions', ['*']),
   ];
 }
 

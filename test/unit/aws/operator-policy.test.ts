@@ -30,6 +30,12 @@ describe("the operator's policy", () => {
     [false, 'iam:DeleteRole', iam('role/KarpenterNodeRole-demo'), viaStack],
     [false, 'sqs:DeleteQueue', 'arn:aws:sqs:us-west-2:111122223333:demo', viaStack],
     [false, 'cloudformation:ExecuteChangeSet', 'arn:aws:cloudformation:us-west-2:111122223333:stack/other/1', {}],
+    [true, 'ssm:GetParameters', 'arn:aws:ssm:us-west-2::parameter/aws/service/eks/optimized-ami/1.33/x', {}],
+    [false, 'ssm:GetParameters', 'arn:aws:ssm:us-west-2:111122223333:parameter/database/password', {}],
+    [true, 'eks:ListInsights', 'arn:aws:eks:us-west-2:111122223333:cluster/demo', {}],
+    [true, 'eks:DescribeAddon', 'arn:aws:eks:us-west-2:111122223333:addon/demo/vpc-cni/1', {}],
+    [false, 'eks:DescribeNodegroup', 'arn:aws:eks:us-west-2:111122223333:nodegroup/other/system/1', {}],
+    [false, 'eks:UpdateClusterVersion', 'arn:aws:eks:us-west-2:111122223333:cluster/demo', {}],
   ])('allows is %s for %s on %s with %j', (allowed, action, resource, context) => {
     const documents = [{ Statement: operatorPolicy(scope, 'ReadWrite') }];
     expect(evaluate(documents, { action, resource, context }) === 'allowed').toBe(allowed);
@@ -53,6 +59,15 @@ describe('iam-policy', () => {
     expect(stdout).toContain('"arn:aws-cn:iam::*:role/team/k"');
     expect(stdout).not.toContain('arn:aws:');
     expect(stderr).toBe('');
+  });
+
+  test('the optional reads give way where they alone would make it too long for a managed policy', () => {
+    const long = [`--cluster=${'x'.repeat(80)}`, '--role=k', '--account=111122223333', '--region=us-gov-west-1'];
+    const { stdout, stderr } = print(...long);
+    expect(stdout.replace(/\s/g, '').length).toBeLessThanOrEqual(6144);
+    expect(stdout).not.toContain('Optional');
+    expect(stderr).toContain('--read-only');
+    expect(print(...long, '--read-only').stdout).toContain('ec2:DescribeImages');
   });
 
   test.each([
