@@ -46,7 +46,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: Takes Karpenter to one version, with no node lost.
+          description: Takes Karpenter to one version with no node lost, and nodes to a new image or Kubernetes minor.
           required:
             - spec
           properties:
@@ -60,9 +60,25 @@ spec:
               type: object
               properties:
                 targetVersion:
+                  description: 'The Karpenter version that you want, as a quoted string. Give a patch, or a minor such as "1.0" for its newest patch with no known fault. With kubernetes or nodes.images you may leave it out: the present release then stays if it can do that work, and otherwise the newest is taken.'
                   type: string
                   pattern: ^v?(0|[1-9][0-9]{0,3})\.(0|[1-9][0-9]{0,3})(\.(0|[1-9][0-9]{0,3}))?$
-                  description: The Karpenter version that you want, as a quoted string. Give a patch, or a minor such as "1.0" for its newest patch with no known fault.
+                kubernetes:
+                  description: Prepares Karpenter and the nodes for this minor, waits for the control plane, and then moves the nodes.
+                  type: object
+                  properties:
+                    version:
+                      type: string
+                      pattern: ^1\.[1-9][0-9]$
+                      description: The Kubernetes minor that you want, as a quoted string such as "1.33".
+                    bake:
+                      default: 30m
+                      description: How long the old nodes stay after the control plane has moved.
+                      type: string
+                      maxLength: 32
+                      pattern: ^([0-9]{1,6}(h|m|s))+$
+                  required:
+                    - version
                 dryRun:
                   default: false
                   description: Only plan and check the upgrade. Nothing is written but the status of this resource.
@@ -284,9 +300,44 @@ spec:
                       x-kubernetes-validations:
                         - rule: "type(self) == int ? self >= 1 : self.matches('^([1-9][0-9]?|100)%$')"
                           message: must be a number from 1 up, or a percentage from 1% to 100%
-              required:
-                - targetVersion
-              description: The version that you want, and how to get there.
+                    images:
+                      description: The classes to move to another image, one after the other. Their nodes are replaced in waves.
+                      maxItems: 100
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          class:
+                            type: string
+                            maxLength: 63
+                            pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                            description: The name of an EC2NodeClass.
+                          alias:
+                            type: string
+                            maxLength: 30
+                            pattern: ^(al2|al2023)@(latest|v[0-9]{8})$|^bottlerocket@(latest|v?[0-9]+\.[0-9]+\.[0-9]+)$
+                            description: The image that it is to use, such as al2023@v20260801 or bottlerocket@v1.50.0.
+                        required:
+                          - class
+                          - alias
+                      x-kubernetes-list-type: map
+                      x-kubernetes-list-map-keys:
+                        - class
+                    pauseAfterFirstWave:
+                      description: After the first node of each new image or Kubernetes minor, wait until approvedHops names that hop.
+                      type: boolean
+                    approvedHops:
+                      description: 'The hops that may go on after their first wave, as status names them: "default=al2023@v20260801" or "Kubernetes 1.33".'
+                      maxItems: 200
+                      type: array
+                      items:
+                        type: string
+                        maxLength: 100
+                        pattern: ^[^\s,]+( [0-9.]+)?$
+              description: The versions that you want, and how to get there.
+              x-kubernetes-validations:
+                - rule: has(self.targetVersion) || has(self.kubernetes) || (has(self.nodes) && has(self.nodes.images) && size(self.nodes.images) > 0)
+                  message: targetVersion is required, unless kubernetes or nodes.images is set
             status:
               type: object
               properties:
@@ -320,13 +371,13 @@ spec:
                   description: The running image's version.
                   type: string
                 requestedVersion:
-                  description: The spec.targetVersion that this status is about.
+                  description: The spec.targetVersion that this status is about, followed by any images and Kubernetes version.
                   type: string
                 targetVersion:
                   description: The exact version that the target resolved to.
                   type: string
                 route:
-                  description: The version of each hop, in order.
+                  description: The version of each of Karpenter's hops, in order.
                   type: array
                   items:
                     type: string
@@ -359,7 +410,7 @@ spec:
                           - Warning
                         description: A blocker stops the run, a risk stops it until accepted, and a warning never does.
                       hop:
-                        description: The version whose hop it concerns. Absent when it concerns the whole run.
+                        description: The hop that it concerns, as in status.steps. Absent when it concerns the whole run.
                         type: string
                       message:
                         type: string
@@ -386,7 +437,7 @@ spec:
                         description: The kind of step.
                       hop:
                         type: string
-                        description: The version whose hop it belongs to.
+                        description: 'Its hop: a version of Karpenter, or a name such as "Kubernetes 1.33" or "default=al2023@v20260801".'
                       description:
                         type: string
                         description: What it does.

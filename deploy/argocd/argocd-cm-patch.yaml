@@ -58,6 +58,7 @@ data:
           end
         end
       end
+      local approvalInGit = fromGit["f:approvedUpTo"] == true and status.currentStep ~= "MoveNodes"
       local token = (obj.metadata.annotations or {})["karpenter-upgrade.dev/retry"]
       local retryPending = token ~= nil and token ~= status.lastHandledRetry
       local failed = status.phase == "Failed" or status.phase == "RolledBack"
@@ -71,7 +72,7 @@ data:
         },
         ["retry"] = { disabled = retryPending or not failed, displayName = "Retry", iconClass = "fa fa-fw fa-redo" },
         ["approve-next-hop"] = {
-          disabled = not awaitsApproval or fromGit["f:approvedUpTo"] == true,
+          disabled = not awaitsApproval or approvalInGit,
           displayName = "Approve next hop",
           iconClass = "fa fa-fw fa-step-forward",
         },
@@ -79,6 +80,22 @@ data:
     definitions:
       - name: approve-next-hop
         action.lua: |
+          -- A hop that moves nodes waits inside a step, after its first wave.
+          for _, step in ipairs((obj.status or {}).steps or {}) do
+            if step.name == "MoveNodes" and step.state == "Waiting" then
+              for _, entry in ipairs(obj.metadata.managedFields or {}) do
+                local nodes = ((entry.fieldsV1 or {})["f:spec"] or {})["f:nodes"] or {}
+                if entry.manager == "argocd-controller" and nodes["f:approvedHops"] then
+                  error("Git sets spec.nodes.approvedHops. To approve the next waves, add " .. step.hop .. " there.", 0)
+                end
+              end
+              local approved = obj.spec.nodes.approvedHops or {}
+              approved[#approved + 1] = step.hop
+              obj.spec.nodes.approvedHops = approved
+              return obj
+            end
+          end
+
           -- Self-healing would put Git's value back, but the run would have gone on by then.
           for _, entry in ipairs(obj.metadata.managedFields or {}) do
             if entry.manager == "argocd-controller" and ((entry.fieldsV1 or {})["f:spec"] or {})["f:approvedUpTo"] then

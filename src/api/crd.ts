@@ -11,6 +11,11 @@ const MAX_UNAVAILABLE_RULE = {
   message: 'must be a number from 1 up, or a percentage from 1% to 100%',
 };
 
+const GOAL_RULE = {
+  rule: 'has(self.targetVersion) || has(self.kubernetes) || (has(self.nodes) && has(self.nodes.images) && size(self.nodes.images) > 0)',
+  message: 'targetVersion is required, unless kubernetes or nodes.images is set',
+};
+
 /** Kubernetes takes only structural schemas, which say open maps and int-or-string in their own way. */
 function makeStructural(node: Schema): void {
   const isStringMap = valueAt(node, ['additionalProperties', 'type']) === 'string';
@@ -47,13 +52,17 @@ const PRINTER_COLUMNS = [
 export function customResourceDefinition(): Schema {
   const openAPIV3Schema = {
     type: 'object',
-    description: 'Takes Karpenter to one version, with no node lost.',
+    description: 'Takes Karpenter to one version with no node lost, and nodes to a new image or Kubernetes minor.',
     required: ['spec'],
     properties: {
       apiVersion: { type: 'string' },
       kind: { type: 'string' },
       metadata: { type: 'object' },
-      spec: { ...openApiOf(specSchema), description: 'The version that you want, and how to get there.' },
+      spec: {
+        ...openApiOf(specSchema),
+        description: 'The versions that you want, and how to get there.',
+        'x-kubernetes-validations': [GOAL_RULE],
+      },
       // Without this default, kstatus would call a resource that nobody has seen yet Current.
       status: {
         ...openApiOf(statusSchema),

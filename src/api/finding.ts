@@ -5,7 +5,10 @@ export const findingSchema = z.object({
   severity: z
     .enum(['Blocker', 'Risk', 'Warning'])
     .describe('A blocker stops the run, a risk stops it until accepted, and a warning never does.'),
-  hop: z.string().optional().describe('The version whose hop it concerns. Absent when it concerns the whole run.'),
+  hop: z
+    .string()
+    .optional()
+    .describe('The hop that it concerns, as in status.steps. Absent when it concerns the whole run.'),
   message: z.string().describe('The objects concerned, and the cause.'),
   remedy: z.string().describe('What to do about it.'),
   accepted: z.boolean().optional().describe('True for a risk that acceptRisks names.'),

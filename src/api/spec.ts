@@ -105,6 +105,21 @@ const verifySchema = z.strictObject({
   timeout: positiveDuration.default('10m').describe('How long a step may make no progress before it fails.'),
 });
 
+const imageSchema = z.strictObject({
+  class: text(63, /^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$/).describe('The name of an EC2NodeClass.'),
+  alias: text(30, /^(al2|al2023)@(latest|v[0-9]{8})$|^bottlerocket@(latest|v?[0-9]+\.[0-9]+\.[0-9]+)$/).describe(
+    'The image that it is to use, such as al2023@v20260801 or bottlerocket@v1.50.0.',
+  ),
+});
+
+const kubernetesSchema = z.strictObject({
+  version: z
+    .string()
+    .regex(/^1\.[1-9][0-9]$/)
+    .describe('The Kubernetes minor that you want, as a quoted string such as "1.33".'),
+  bake: duration.default('30m').describe('How long the old nodes stay after the control plane has moved.'),
+});
+
 const nodesSchema = z.strictObject({
   holdDisruption: z.boolean().default(true).describe('Keep Karpenter from disrupting nodes during a hop.'),
   replace: z
@@ -117,12 +132,37 @@ const nodesSchema = z.strictObject({
     .union([z.int().min(1), z.string().regex(/^([1-9][0-9]?|100)%$/)])
     .default('10%')
     .describe('How many nodes are replaced or released at a time: a number, or a percentage rounded up.'),
+  images: z
+    .array(imageSchema)
+    .max(100)
+    .refine((images) => new Set(images.map((image) => image.class)).size === images.length, 'names a class twice')
+    .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['class'] })
+    .optional()
+    .describe('The classes to move to another image, one after the other. Their nodes are replaced in waves.'),
+  pauseAfterFirstWave: z
+    .boolean()
+    .optional()
+    .describe('After the first node of each new image or Kubernetes minor, wait until approvedHops names that hop.'),
+  approvedHops: z
+    .array(text(100, /^[^\s,]+( [0-9.]+)?$/))
+    .max(200)
+    .optional()
+    .describe(
+      'The hops that may go on after their first wave, as status names them: "default=al2023@v20260801" or "Kubernetes 1.33".',
+    ),
 });
 
-export const specSchema = z.strictObject({
-  targetVersion: version.describe(
-    'The Karpenter version that you want, as a quoted string. Give a patch, or a minor such as "1.0" for its newest patch with no known fault.',
-  ),
+const fieldsSchema = z.strictObject({
+  targetVersion: version
+    .optional()
+    .describe(
+      'The Karpenter version that you want, as a quoted string. Give a patch, or a minor such as "1.0" for its newest patch with no known fault. With kubernetes or nodes.images you may leave it out: the present release then stays if it can do that work, and otherwise the newest is taken.',
+    ),
+  kubernetes: kubernetesSchema
+    .optional()
+    .describe(
+      'Prepares Karpenter and the nodes for this minor, waits for the control plane, and then moves the nodes.',
+    ),
   dryRun: z
     .boolean()
     .default(false)
@@ -156,11 +196,31 @@ export const specSchema = z.strictObject({
   nodes: nodesSchema.prefault({}).describe('How nodes are protected and replaced.'),
 });
 
-export type Spec = z.infer<typeof specSchema>;
+export const specSchema = fieldsSchema.refine((spec) => goalOf(spec) !== '', {
+  path: ['targetVersion'],
+  error: 'is missing',
+});
+
+export type Spec = z.infer<typeof fieldsSchema>;
+export type ImageGoal = z.infer<typeof imageSchema>;
 export type Window = z.infer<typeof windowSchema>;
 export type MaxUnavailable = Spec['nodes']['maxUnavailable'];
 
 /** How many of `total` nodes may be away at once; never less than one. */
 export function allowedUnavailable(limit: MaxUnavailable, total: number): number {
   return typeof limit === 'number' ? limit : Math.max(1, Math.ceil((Number.parseInt(limit, 10) * total) / 100));
+}
+
+/** The names of hops that are not Karpenter's. None can be read as a version of Karpenter. */
+export const imageHop = ({ class: name, alias }: ImageGoal): string => `${name}=${alias}`;
+export const kubernetesHop = (minor: string): string => `Kubernetes ${minor}`;
+
+export function isKarpenterHop(hop: string): boolean {
+  return /^[0-9.]+$/.test(hop);
+}
+
+/** All that the spec asks for. Another goal asks for another run. With a target alone, it is that target as written. */
+export function goalOf({ targetVersion, kubernetes, nodes }: Spec): string {
+  const images = (nodes.images ?? []).map(imageHop);
+  return [targetVersion, ...images, kubernetes && kubernetesHop(kubernetes.version)].filter(Boolean).join(', ');
 }

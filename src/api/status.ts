@@ -12,7 +12,10 @@ export const STAGES = [
   'CleanupComplete',
 ] as const;
 
-export type Stage = (typeof STAGES)[number];
+/** These are conditions only of a run that has such steps. */
+export const NODE_STAGES = ['NodeImagesUpdated', 'KubernetesUpgraded'] as const;
+
+export type Stage = (typeof STAGES)[number] | (typeof NODE_STAGES)[number];
 
 export const PHASES = [
   'Pending',
@@ -44,7 +47,9 @@ const conditionSchema = z.object({
 
 export const stepStatusSchema = z.object({
   name: z.string().describe('The kind of step.'),
-  hop: z.string().describe('The version whose hop it belongs to.'),
+  hop: z
+    .string()
+    .describe('Its hop: a version of Karpenter, or a name such as "Kubernetes 1.33" or "default=al2023@v20260801".'),
   description: z.string().describe('What it does.'),
   reversible: z.boolean().describe('False for a point of no return.'),
   state: z.enum(['Pending', 'Running', 'Waiting', 'Done', 'Failed', 'Undone']).describe('The state of the step.'),
@@ -89,9 +94,12 @@ export const statusSchema = z.object({
   runId: z.string().optional().describe('The id of the run. Its holds, probes, policies and Secrets carry it.'),
   fromVersion: z.string().optional().describe('The version that the run started from.'),
   currentVersion: z.string().optional().describe("The running image's version."),
-  requestedVersion: z.string().optional().describe('The spec.targetVersion that this status is about.'),
+  requestedVersion: z
+    .string()
+    .optional()
+    .describe('The spec.targetVersion that this status is about, followed by any images and Kubernetes version.'),
   targetVersion: z.string().optional().describe('The exact version that the target resolved to.'),
-  route: z.array(z.string()).optional().describe('The version of each hop, in order.'),
+  route: z.array(z.string()).optional().describe("The version of each of Karpenter's hops, in order."),
   currentStep: z.string().optional().describe('The step in progress.'),
   heldNodes: z.int().optional().describe('How many nodes the run holds against disruption.'),
   temporaryPolicies: z.int().optional().describe('How many temporary IAM policies the run has attached.'),

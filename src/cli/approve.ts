@@ -3,7 +3,7 @@ import { acceptRiskOption, fieldOption } from './planning/spec-options.ts';
 import { addSteeringArguments, approvalEdit, editUpgrade, type Approval } from './upgrade/edit.ts';
 
 const EXAMPLES = `
-With no option, it approves the hop that is waiting. --accept-risk alone approves no hop.
+With no option, it approves the hop that is waiting, or the waves after a hop's first. --accept-risk alone approves no hop.
 
 Examples:
   karpenter-upgrade approve

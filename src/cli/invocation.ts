@@ -45,7 +45,7 @@ function shellQuoted(word: string): string {
 /** What to type to carry out a plan that was made with this command's options. */
 export function wayToStart(report: PlanReport, command: Command): string | undefined {
   const acceptances = acceptanceOptions(report.blocked ? obstaclesIn(report.findings) : []);
-  if (report.route.length === 0 || !acceptances) return undefined;
+  if ((report.route.length === 0 && !report.nodeHops) || !acceptances) return undefined;
   const same = typedOptions(command, ['output', 'from', 'kubernetes']);
   const suggest = suggesterOf(command);
   if (report.assumption) return `To check a cluster: ${suggest('plan', ...same)}`;

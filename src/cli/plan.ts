@@ -22,6 +22,7 @@ Examples:
   karpenter-upgrade plan --to 1.14
   karpenter-upgrade plan -f upgrade.yaml -o markdown > change-request.md
   karpenter-upgrade plan --to 1.0 --accept-risk NodesExpiring -o json
+  karpenter-upgrade plan --to-kubernetes 1.33 --image default=al2023@v20260801
   karpenter-upgrade plan --from 0.36.2 --to 1.14 --kubernetes 1.29`;
 
 export function define(command: Command): void {
@@ -42,7 +43,9 @@ function kubernetesOf(text: string): string {
 
 async function plan(options: PlanOptions, command: Command): Promise<void> {
   if (options.kubernetes && !options.from)
-    command.error('error: --kubernetes goes with --from; a cluster reports its own version');
+    command.error(
+      'error: --kubernetes goes with --from; a cluster reports its own version. To plan the next one, use --to-kubernetes',
+    );
   const file = await resourceFileOf(command);
   const report = await reportFor(specSchema.parse(withOptions(file?.spec ?? {}, command)), options, command);
   if (report.blocked) process.exitCode = 2;

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { Refusal } from '../api/problem.ts';
 import { API_VERSION, KIND, UPGRADES, type KarpenterUpgrade } from '../api/resource.ts';
-import { specSchema } from '../api/spec.ts';
+import { goalOf, specSchema } from '../api/spec.ts';
 import type { Clients } from '../clients/index.ts';
 import { changedKeys } from '../karpenter/values/merge.ts';
 import { refuseDeepValues } from '../karpenter/values/tree.ts';
@@ -9,6 +9,7 @@ import { mergePatchBetween, sameJson, type JsonObject } from '../lib/json.ts';
 import { addNamespaceOption, reachCluster, serverOf } from './cluster-options.ts';
 import { confirm, printLines, tell, timeoutOption } from './output.ts';
 import { suggesterOf, wayToStart } from './invocation.ts';
+import { hasWork } from './planning/report.ts';
 import { addSpecOptions, resourceFileOf, withOptions } from './planning/spec-options.ts';
 import { planWithCluster } from './planning/with-cluster.ts';
 import { addSourceOptions } from './source-options.ts';
@@ -49,6 +50,7 @@ approval. The operator does the work, so Ctrl-C stops the watching but not the u
 Examples:
   karpenter-upgrade start --to 1.14
   karpenter-upgrade start --to 1.14 --approved-up-to 1.0
+  karpenter-upgrade start --image default=al2023@v20260801 --pause-after-first-wave
   karpenter-upgrade start -f upgrade.yaml --yes --timeout 2h`;
 
 export function define(command: Command): void {
@@ -117,11 +119,12 @@ async function showPlan(clients: Clients, spec: JsonObject, command: Command): P
   printLines([...planText(report, styleOf()), '']);
   if (report.blocked)
     throw new Refusal(`Nothing was started. ${wayToStart(report, command) ?? 'Fix the blockers first.'}`);
-  return report.route.length > 0;
+  return hasWork(report);
 }
 
 function questionOf({ name, spec, existing }: Intent, server: string): string {
-  const question = `Take Karpenter to ${String(spec.targetVersion)} on ${server}?`;
+  const goal = goalOf(specSchema.parse(spec));
+  const question = `Take ${spec.targetVersion ? 'Karpenter' : 'the nodes'} to ${goal} on ${server}?`;
   if (!existing) return question;
   const fields = changedKeys(writtenSpecOf(existing), spec).join(', ');
   return `This changes ${fields} of ${KIND} ${name}, which is ${existing.status.phase ?? 'new'}. ${question}`;

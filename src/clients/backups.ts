@@ -34,7 +34,7 @@ const backupSchema = z.object({
 export type Backup = z.infer<typeof backupSchema>;
 
 export function backupName(runId: string, hop: string): string {
-  return `karpenter-upgrade-backup-${runId}-${hop}`;
+  return `karpenter-upgrade-backup-${runId}-${hop.toLowerCase().replace(/[ =@]/g, '-')}`;
 }
 
 /** The first Secret is written last, so a backup that can be found is whole. */

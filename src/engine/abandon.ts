@@ -3,11 +3,12 @@ import { isConversionFailure } from '../clients/kube/errors.ts';
 import { stepOfKind } from '../features/catalogue.ts';
 import { listHeldNodes } from '../features/nodes/hold-nodes.ts';
 import { releaseCalmNodes } from '../features/nodes/release-nodes.ts';
+import { VERSION_PATTERN } from '../karpenter/releases.ts';
 import { stepContextOf, type Pass } from './pass.ts';
 import { withdrawChange } from './pending-change.ts';
 import { temporaryPoliciesOf, type RunRecord, type RunStep } from './record.ts';
 import type { Run } from './store.ts';
-import { isHalfDone } from './transitions.ts';
+import { hasDriftedNodes, isHalfDone } from './transitions.ts';
 
 /** A wait between hops may last for days, and Karpenter should do its usual work meanwhile. */
 export async function liftHolds(pass: Pass, run: Run): Promise<void> {
@@ -29,7 +30,8 @@ export async function abandonRun(pass: Pass, run: Run): Promise<void> {
   await withdrawChange(pass, record);
   try {
     await abandonSteps(pass, run, unfinished);
-    if (!isHalfDone(record)) await releaseCalmNodes(stepContextOf(pass, run, record.currentVersion));
+    if (!isHalfDone(record) && !hasDriftedNodes(record))
+      await releaseCalmNodes(stepContextOf(pass, run, record.currentVersion));
   } catch (error) {
     if (!isConversionFailure(error)) throw error;
     const message = `Conversion is broken, so the operator cannot tell which nodes have drifted. All stay held, and any with the label ${CORDON_LABEL} stay cordoned, until the next run.`;
@@ -62,11 +64,17 @@ export function describeLeftovers(record: RunRecord): string | undefined {
     policies.length > 0 && `Karpenter's role keeps ${policies.join(', ')}, which the controller may need.`,
   ].filter(Boolean);
   if (left.length === 0) return undefined;
-  const remedy = `To finish the work and tidy up, apply a KarpenterUpgrade with targetVersion "${openHop?.version ?? requestedVersion}".`;
+  const remedy = `To finish the work and tidy up, apply a KarpenterUpgrade with ${specToFinish(openHop?.version ?? requestedVersion)}.`;
   return [`Run ${runId} was deleted before it was complete.`, ...left, remedy].join(' ');
 }
 
+function specToFinish(goal: string): string {
+  return VERSION_PATTERN.test(goal) ? `targetVersion "${goal}"` : 'the same spec';
+}
+
 function hopLeft(record: RunRecord, version: string): string | false {
+  if (hasDriftedNodes(record))
+    return `The hop to ${version} is unfinished, so some nodes may still have their old image.`;
   if (isHalfDone(record)) return `The hop to ${version} is half done, so the controller and its CRDs may not match.`;
   const isChanged = record.steps.some(
     ({ kind, hop, state }) => hop === version && state === 'Done' && stepOfKind(kind).skew === 'starts',

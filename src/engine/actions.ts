@@ -1,6 +1,8 @@
 import { FINALIZER } from '../api/resource.ts';
+import { goalOf } from '../api/spec.ts';
 import { stepOfKind } from '../features/catalogue.ts';
 import { listHeldNodes } from '../features/nodes/hold-nodes.ts';
+import { NEWEST_RELEASE } from '../karpenter/releases.ts';
 import { timestampOf } from '../lib/units.ts';
 import { abandonRun, abandonSteps } from './abandon.ts';
 import { advance, repeatExpiredStep } from './advance.ts';
@@ -14,6 +16,7 @@ import { alreadyAtTarget, progressOfRecord, reportOf, type Report } from './repo
 import { openNextHop, startRun } from './start.ts';
 import { retryTokenOf, stateOf, type State } from './state.ts';
 import type { Run } from './store.ts';
+import { interruptibleStep } from './transitions.ts';
 
 /** Undefined means that the resource is gone. */
 type Action = (pass: Pass, run: Run | undefined) => Promise<Report | undefined> | Report | undefined;
@@ -73,12 +76,14 @@ function underWay(action: (pass: Pass, run: Run) => Promise<Report>): Action {
 function suspend({ upgrade: { spec }, timer }: Pass, run: Run | undefined): Report {
   timer.reset();
   const message = `Set spec.${spec.suspend ? 'suspend' : 'dryRun'} to false to continue.`;
-  const isForThisTarget = run && (!run.record.outcome || run.record.requestedVersion === spec.targetVersion);
+  const isForThisTarget = run && (!run.record.outcome || run.record.requestedVersion === goalOf(spec));
   const progress = isForThisTarget && !run.record.closed ? progressOfRecord(run.record) : undefined;
   return { summary: { phase: 'Suspended', reason: 'Suspended', message }, progress };
 }
 
 async function supersede(pass: Pass, run: Run): Promise<Report> {
+  const interrupted = interruptibleStep(run.record);
+  if (interrupted) await abandonSteps(pass, run, [interrupted]);
   await stopWaiting(pass, run);
   endRun(run.record, 'Superseded', pass.clients.clock.now());
   run.record.closed = true;
@@ -134,10 +139,16 @@ async function loadRun(pass: Pass): Promise<Run | undefined> {
 }
 
 function placeholderRecord({ upgrade, clients }: Pass, sequence: number, heldNodes: number): RunRecord {
-  const { targetVersion } = upgrade.spec;
+  const { targetVersion = NEWEST_RELEASE } = upgrade.spec;
   return {
     ...{ runId: runIdOf(upgrade, sequence), sequence, startedAt: timestampOf(clients.clock.now()), attempt: 0 },
-    ...{ requestedVersion: targetVersion, targetVersion, fromVersion: '', currentVersion: targetVersion, route: [] },
+    ...{
+      requestedVersion: goalOf(upgrade.spec),
+      targetVersion,
+      fromVersion: '',
+      currentVersion: targetVersion,
+      route: [],
+    },
     ...{ plannedFor: '', replacesAllNodes: false, install: { namespace: '', releaseName: '', fullName: '' } },
     ...{ findings: [], steps: [], notes: {}, history: [], holding: true, heldNodes },
     ...{ outcome: 'Superseded', closed: true },

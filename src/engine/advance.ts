@@ -130,12 +130,14 @@ async function wait(stepRun: StepRun, waiting: Waiting, lookTookMs: number): Pro
   Object.assign(step, { state: 'Waiting', message: waiting.message });
   pass.timer.observe(waiting.remaining);
   if (waiting.unlimited || waiting.pendingChange) pass.timer.restart();
-  else if (isOverdue(pass)) return timeOut(stepRun);
+  else if (isOverdue(pass)) return timeOut(stepRun, waiting.onTimeout);
 
   // A costly look, as at thousands of claims, is repeated less often.
   const againInMs = Math.max(waiting.recheckInMs ?? pass.timer.pollDelayMs(), lookTookMs);
   if (waiting.pendingChange) await waitForOwner(pass, run, waiting.pendingChange);
-  return reportOfWait(stepRun, againInMs, waiting);
+  const report = reportOfWait(stepRun, againInMs, waiting);
+  const { pause: reason, message } = waiting;
+  return reason ? { ...report, summary: { phase: 'Waiting', reason, message } } : report;
 }
 
 function reportOfWait({ pass, run: { record }, step }: StepRun, againInMs: number, waiting?: Waiting): Report {
@@ -188,8 +190,8 @@ function isOverdue({ timer, upgrade }: Pass): boolean {
   return timer.stalledForMs() > millisecondsOf(upgrade.spec.verify.timeout);
 }
 
-function timeOut(stepRun: StepRun): Promise<Report> {
-  return fail(stepRun, timeoutProblem(stepRun.step, stepRun.pass.upgrade.spec.verify.timeout));
+function timeOut(stepRun: StepRun, problem?: Problem): Promise<Report> {
+  return fail(stepRun, problem ?? timeoutProblem(stepRun.step, stepRun.pass.upgrade.spec.verify.timeout));
 }
 
 async function fail({ pass, run, step, context }: StepRun, problem: Problem): Promise<Report> {

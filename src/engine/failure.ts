@@ -34,7 +34,8 @@ function isPastReturn(record: RunRecord): boolean {
 }
 
 function mayRollBack(record: RunRecord, { details }: Problem): boolean {
-  return !isPastReturn(record) && !isRollingBack(record) && details.code !== RIVAL_WRITER;
+  const { undoFor = details.code } = record.openHop ?? {};
+  return !isPastReturn(record) && !isRollingBack(record) && details.code !== RIVAL_WRITER && details.code === undoFor;
 }
 
 /** Starts the rollback of the open hop, or else ends the run with its nodes held and its policies attached. */
@@ -46,7 +47,8 @@ export function failStep({ upgrade, clients, log }: Pass, record: RunRecord, ste
 
   if (isRollingBack(record)) record.rollbackFailure = problem.message;
   else record.failure = { code: problem.details.code, message: problem.message };
-  const undoSteps = pendingSteps(undo ?? [], 'undo');
+  const done = stepsOfOpenHop(record).flatMap(({ kind, state }) => (state === 'Done' ? kind : []));
+  const undoSteps = pendingSteps(undo ?? [], 'undo').filter(({ undoes }) => !undoes || done.includes(undoes));
   record.steps.push(...undoSteps);
   if (undoSteps[0]) startStep(record, undoSteps[0], now);
   else endRun(record, 'Failed', now);

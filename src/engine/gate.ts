@@ -2,6 +2,7 @@ import type { Spec } from '../api/spec.ts';
 import { minorOf } from '../karpenter/releases.ts';
 import { timestampOf } from '../lib/units.ts';
 import { isApproved, obstaclesAhead } from '../plan/acceptance.ts';
+import { allHopsOf } from '../plan/plan.ts';
 import { nextOpening } from '../features/windows/checks/windows.ts';
 import type { Pass } from './pass.ts';
 import type { Preflight } from './preflight.ts';
@@ -17,9 +18,9 @@ export function closedGate(found: Preflight, spec: Spec, now: Date, finishedHops
   const obstacle = obstacleOf(found, spec, finishedHops);
   if (obstacle) return { summary: obstacle, againInMs: RECHECK_MS };
 
-  const { hops: [next] = [], direction = 'up' } = found.plan?.route ?? {};
-  if (next === undefined) return undefined;
-  if (!isApproved(spec.approvedUpTo, next, direction)) {
+  const next = found.plan && allHopsOf(found.plan)[0]?.version;
+  if (!found.plan || next === undefined) return undefined;
+  if (!isApproved(spec.approvedUpTo, next, found.plan.route.direction)) {
     const message = `The hop to ${next} needs approval. Set spec.approvedUpTo to "${minorOf(next)}".`;
     return { summary: { phase: 'Waiting', reason: 'AwaitingApproval', message }, againInMs: RECHECK_MS };
   }

@@ -16,6 +16,7 @@ export const runRecordSchema = z.object({
   runId: z.string(),
   /** Counts the resource's runs. */
   sequence: z.number(),
+  /** The goal of the spec. */
   requestedVersion: z.string(),
   fromVersion: z.string(),
   currentVersion: z.string(),
@@ -33,7 +34,13 @@ export const runRecordSchema = z.object({
   steps: z.array(runStepSchema),
   /** The hop that has passed its gate and is not verified yet, with the steps that would undo it. */
   openHop: z
-    .object({ component: componentSchema, version: z.string(), undo: z.array(plannedStepSchema).optional() })
+    .object({
+      component: componentSchema,
+      version: z.string(),
+      undo: z.array(plannedStepSchema).optional(),
+      /** Only a failure with this code is undone. */
+      undoFor: z.string().optional(),
+    })
     .optional(),
   /** Set while the run cannot go on without a person: for a remedy, or for a change that `owner` must make. */
   waitingFor: z.object({ owner: z.string().optional(), summary: z.string(), id: z.string().optional() }).optional(),
@@ -119,9 +126,14 @@ export function stepsOfOpenHop({ steps, openHop }: RunRecord): RunStep[] {
   return steps.filter((step) => step.part === 'hop' && isOfHop(step, openHop));
 }
 
-/** The steps of the hops that are verified. */
+/** The steps of the hops that are verified, and those that have followed Karpenter's last. */
 export function stepsOfFinishedHops({ steps, openHop }: RunRecord): RunStep[] {
-  return steps.filter((step) => step.part === 'hop' && !isOfHop(step, openHop) && step.state === 'Done');
+  return steps.filter((step) => step.part !== 'undo' && !isOfHop(step, openHop) && step.state === 'Done');
+}
+
+/** Nothing is left to do for Karpenter itself, though nodes may still have to move. */
+export function isKarpenterDone({ steps }: RunRecord): boolean {
+  return steps.length > 0 && steps.every(({ component, state }) => component !== 'Karpenter' || state === 'Done');
 }
 
 export function finishedHops(record: RunRecord): string[] {

@@ -1,6 +1,6 @@
 import type { Finding } from '../api/finding.ts';
 import { RETRY_ANNOTATION } from '../api/resource.ts';
-import type { Spec } from '../api/spec.ts';
+import { goalOf, type Spec } from '../api/spec.ts';
 import type { Phase, Status } from '../api/status.ts';
 import { resolveVersion } from '../karpenter/releases.ts';
 import { stepsOf, type Plan } from '../plan/plan.ts';
@@ -42,8 +42,9 @@ export interface Report {
 
 export const RECHECK_MS = 60_000;
 
-export function runStepsOf({ hops, finishing }: Plan): RunStep[] {
-  return [...hops.flatMap(({ steps }) => pendingSteps(steps, 'hop')), ...pendingSteps(finishing, 'finishing')];
+export function runStepsOf(plan: Plan): RunStep[] {
+  const finishing = new Set(plan.finishing);
+  return stepsOf(plan).flatMap((step) => pendingSteps([step], finishing.has(step) ? 'finishing' : 'hop'));
 }
 
 export function progressOfPlan(plan: Plan, currentVersion: string): Progress {
@@ -61,8 +62,11 @@ export function progressOfRecord(record: RunRecord): Progress {
   return { runId, ...versions, route, findings, steps, heldNodes, temporaryPolicies, history, currentStep: step?.kind };
 }
 
-export function alreadyAtTarget({ targetVersion }: Spec): Summary {
-  const message = `Karpenter runs ${resolveVersion(targetVersion)} already.`;
+export function alreadyAtTarget(spec: Spec): Summary {
+  const message =
+    goalOf(spec) === spec.targetVersion
+      ? `Karpenter runs ${resolveVersion(spec.targetVersion)} already.`
+      : `The cluster is at ${goalOf(spec)} already.`;
   return { phase: 'Succeeded', reason: 'AlreadyAtTarget', message };
 }
 
@@ -80,13 +84,13 @@ const RETRY = `To try again, set the annotation ${RETRY_ANNOTATION} to a new val
 
 /** What a record says of itself, when no step has more to say. */
 export function summaryOf(record: RunRecord): Summary {
-  const { outcome, failure = { code: 'Failed', message: '' }, currentVersion, heldNodes } = record;
+  const { outcome, failure = { code: 'Failed', message: '' }, heldNodes } = record;
   const held =
     heldNodes > 0 ? ` ${heldNodes} ${heldNodes === 1 ? 'node is' : 'nodes are'} still held against disruption.` : '';
   const ending = `${failure.message}\n${RETRY}${held}`;
   switch (outcome) {
     case 'Succeeded':
-      return { phase: 'Succeeded', reason: 'Succeeded', message: `Karpenter runs ${currentVersion}.` };
+      return { phase: 'Succeeded', reason: 'Succeeded', message: successOf(record) };
     case 'Failed':
       if (record.rollbackFailure) {
         const message = `The rollback failed too. ${record.rollbackFailure}\nThe hop had failed with: ${ending}`;
@@ -94,10 +98,20 @@ export function summaryOf(record: RunRecord): Summary {
       }
       return { phase: 'Failed', reason: failure.code, message: ending };
     case 'RolledBack':
-      return { phase: 'RolledBack', reason: failure.code, message: `Rolled back to ${currentVersion}. ${ending}` };
+      return { phase: 'RolledBack', reason: failure.code, message: `${rollbackOf(record)} ${ending}` };
     default:
       return runningSummaryOf(record);
   }
+}
+
+function successOf({ currentVersion, steps }: RunRecord): string {
+  const moves = new Set(steps.filter(({ component }) => component !== 'Karpenter').map(({ hop }) => hop));
+  return `Karpenter runs ${currentVersion}.${moves.size > 0 ? ` The nodes have moved to ${[...moves].join(', ')}.` : ''}`;
+}
+
+function rollbackOf({ currentVersion, steps }: RunRecord): string {
+  const undo = steps.find(({ part, component }) => part === 'undo' && component !== 'Karpenter');
+  return undo ? `Rolled back the hop to ${undo.hop}.` : `Rolled back to ${currentVersion}.`;
 }
 
 function runningSummaryOf(record: RunRecord): Summary {

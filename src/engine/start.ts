@@ -1,9 +1,9 @@
-import type { Spec } from '../api/spec.ts';
+import { goalOf, isKarpenterHop, type Spec } from '../api/spec.ts';
 import { hintsOf } from '../features/controller/release.ts';
-import { resolveVersion } from '../karpenter/releases.ts';
 import { timestampOf } from '../lib/units.ts';
 import type { Cluster } from '../observe/cluster.ts';
-import { replacesAllNodes, stepsOf, type Plan } from '../plan/plan.ts';
+import { allHopsOf, replacesAllNodes, stepsOf, type Plan } from '../plan/plan.ts';
+import { targetOf } from '../plan/route.ts';
 import { liftHolds } from './abandon.ts';
 import { withdrawFollowUp } from './follow-up.ts';
 import { closedGate, obstacleOf, waitForOtherRuns } from './gate.ts';
@@ -13,6 +13,7 @@ import {
   currentStep,
   endRun,
   finishedHops,
+  isKarpenterDone,
   planningInputsOf,
   runIdOf,
   stepsOfFinishedHops,
@@ -31,14 +32,14 @@ import {
 } from './report.ts';
 import { retryTokenOf } from './state.ts';
 import type { Run } from './store.ts';
-import { isHalfDone, startStep } from './transitions.ts';
+import { hasDriftedNodes, isHalfDone, startStep } from './transitions.ts';
 
 /** Plans, and begins a run if nothing stands in its way. Until then, only status is written. */
 export async function startRun(pass: Pass, previous: Run | undefined): Promise<Report> {
   const { clients, upgrade } = pass;
   const { spec } = upgrade;
   if (!spec.dryRun) await close(pass, previous);
-  const target = resolveVersion(spec.targetVersion);
+  const target = targetOf(spec);
   const history = previous?.record.history;
   const unplanned: Progress = { targetVersion: target, findings: [], steps: undefined, history };
   const queued = spec.dryRun ? undefined : await waitForOtherRuns(pass);
@@ -49,7 +50,7 @@ export async function startRun(pass: Pass, previous: Run | undefined): Promise<R
   if (spec.dryRun) return { summary: dryRunSummary(found, spec), progress, againInMs: RECHECK_MS };
 
   const closed = closedGate(found, spec, clients.clock.now());
-  if (!closed && found.plan?.hops.length) return begin(pass, previous, found.cluster, found.plan);
+  if (!closed && found.cluster && hasHops(found.plan)) return begin(pass, previous, found.cluster, found.plan);
   await settlePrevious(pass, previous, closed);
   return {
     summary: alreadyAtTarget(spec),
@@ -57,6 +58,12 @@ export async function startRun(pass: Pass, previous: Run | undefined): Promise<R
     progress: { ...progress, heldNodes: previous?.record.heldNodes },
   };
 }
+
+function hasHops(plan: Plan | undefined): plan is Plan {
+  return plan !== undefined && allHopsOf(plan).length > 0;
+}
+
+const namesOfHops = (plan: Plan): string[] => allHopsOf(plan).map(({ version }) => version);
 
 async function close(pass: Pass, previous: Run | undefined): Promise<void> {
   if (!previous || previous.record.closed) return;
@@ -70,7 +77,8 @@ async function settlePrevious(pass: Pass, previous: Run | undefined, gate: Repor
   if (!previous) return setFinalizer(pass, false);
   const { record } = previous;
   // Of a record that was lost, only the new plan can tell whether the hop is half done.
-  const isUnsound = record.steps.length === 0 ? gate?.summary.phase === 'Blocked' : isHalfDone(record);
+  const isUnsound =
+    record.steps.length === 0 ? gate?.summary.phase === 'Blocked' : isHalfDone(record) || hasDriftedNodes(record);
   if (record.outcome === 'Superseded' && !isUnsound) await liftHolds(pass, previous);
   await setFinalizer(pass, record.holding);
 }
@@ -81,8 +89,8 @@ function withPreflight(unplanned: Progress, { findings, plan, cluster }: Preflig
 
 function dryRunSummary(found: Preflight, spec: Spec): Summary {
   const { plan } = found;
-  const message = plan?.hops.length
-    ? `A real run would take ${stepsOf(plan).length} steps, through ${plan.route.hops.join(', ')}. Set spec.dryRun to false to start.`
+  const message = hasHops(plan)
+    ? `A real run would take ${stepsOf(plan).length} steps, through ${namesOfHops(plan).join(', ')}. Set spec.dryRun to false to start.`
     : 'Karpenter is at the target already, so a real run would do nothing.';
   return obstacleOf(found, spec) ?? { phase: 'Planned', reason: 'Planned', message };
 }
@@ -95,7 +103,7 @@ async function begin(pass: Pass, previous: Run | undefined, { install }: Cluster
   const record: RunRecord = {
     runId: runIdOf(upgrade, sequence),
     sequence,
-    requestedVersion: upgrade.spec.targetVersion,
+    requestedVersion: goalOf(upgrade.spec),
     fromVersion: plan.route.from,
     currentVersion: install.version,
     targetVersion: plan.route.target,
@@ -129,9 +137,11 @@ export async function openNextHop(pass: Pass, run: Run): Promise<Report> {
   const risksTaken = record.findings.filter(({ accepted, hop }) => accepted && finished.includes(hop ?? ''));
   const found = await preflight(clients, {
     spec,
-    target: record.targetVersion,
+    // With no target of its own, the run follows whoever else moves Karpenter.
+    target: spec.targetVersion === undefined && isKarpenterDone(record) ? undefined : record.targetVersion,
     risksTaken,
-    verifiedVersion: finished.at(-1),
+    finishedHops: finished,
+    isKarpenterDone: isKarpenterDone(record),
     startedFrom: record.fromVersion,
     willRun: true,
   });
@@ -140,10 +150,10 @@ export async function openNextHop(pass: Pass, run: Run): Promise<Report> {
   const closed = closedGate(found, spec, now, finished);
   if (closed || !found.plan) {
     await liftHolds(pass, run);
-    const shown = found.plan?.hops.length ? withPlan(record, found.plan) : { ...record, findings: found.findings };
+    const shown = hasHops(found.plan) ? withPlan(record, found.plan) : { ...record, findings: found.findings };
     return { ...reportOf(record), ...closed, progress: { ...progressOfRecord(shown), currentStep: undefined } };
   }
-  if (finished.includes(found.plan.route.hops[0] ?? '')) refuseToRepeat(record, found.plan, now);
+  if (finished.includes(namesOfHops(found.plan)[0] ?? '')) refuseToRepeat(record, found.plan, now);
   else {
     Object.assign(record, withPlan(record, found.plan), { plannedFor: planningInputsOf(spec) });
     openHop(record, found.plan, now);
@@ -155,7 +165,7 @@ export async function openNextHop(pass: Pass, run: Run): Promise<Report> {
 function withPlan(record: RunRecord, plan: Plan): RunRecord {
   return {
     ...record,
-    route: [...new Set([...finishedHops(record), ...plan.route.hops])],
+    route: [...new Set([...finishedHops(record).filter(isKarpenterHop), ...plan.route.hops])],
     // The spec may have asked for it since the run began, and it must not be done again afterwards.
     replacesAllNodes: record.replacesAllNodes || replacesAllNodes(plan),
     findings: plan.findings,
@@ -163,16 +173,21 @@ function withPlan(record: RunRecord, plan: Plan): RunRecord {
   };
 }
 
-function openHop(record: RunRecord, { hops: [hop] }: Plan, now: Date): void {
+function openHop(record: RunRecord, plan: Plan, now: Date): void {
+  const [hop] = allHopsOf(plan);
   const step = currentStep(record);
   if (!hop || !step) return endRun(record, 'Succeeded', now);
-  record.openHop = { component: hop.component, version: hop.version, undo: hop.undo };
+  record.openHop = { component: hop.component, version: hop.version, undo: hop.undo, undoFor: hop.undoFor };
   startStep(record, step, now);
 }
 
 /** Someone has undone a hop of this run. Doing it again would start a fight. */
-function refuseToRepeat(record: RunRecord, { route }: Plan, now: Date): void {
-  const message = `The hop to ${route.hops[0]} was verified, but something else has since changed Karpenter or its CRDs back; it runs ${route.from}. Stop whatever else manages it, or set spec.karpenter.managedBy: External.`;
+function refuseToRepeat(record: RunRecord, plan: Plan, now: Date): void {
+  const { route } = plan;
+  const [hop = ''] = namesOfHops(plan);
+  const message = isKarpenterHop(hop)
+    ? `The hop to ${hop} was verified, but something else has since changed Karpenter or its CRDs back; it runs ${route.from}. Stop whatever else manages it, or set spec.karpenter.managedBy: External.`
+    : `The hop to ${hop} was finished, but something else has since changed that back. Change the spec to agree with it, or stop whatever did it.`;
   record.currentVersion = route.from;
   record.failure = { code: 'HopUndone', message };
   endRun(record, 'Failed', now);

@@ -1,9 +1,9 @@
 // Which state a resource is in. Nothing here reads or writes the world.
 import { FINALIZER, RETRY_ANNOTATION, type KarpenterUpgrade } from '../api/resource.ts';
-import type { Spec } from '../api/spec.ts';
+import { goalOf, type Spec } from '../api/spec.ts';
 import { planningInputsOf, type RunRecord } from './record.ts';
 import type { Summary } from './report.ts';
-import { expiredStep, isAtGate, isAtSafePoint, isBetweenHops } from './transitions.ts';
+import { expiredStep, interruptibleStep, isAtGate, isAtSafePoint, isBetweenHops } from './transitions.ts';
 
 export type State =
   /** No run is under way, and the spec asks for one. */
@@ -75,14 +75,15 @@ function runningState(spec: Spec, record: RunRecord, now: Date): State {
 
 function isSuperseded(spec: Spec, record: RunRecord): boolean {
   const awaitsPerson = record.waitingFor !== undefined;
-  if (record.requestedVersion !== spec.targetVersion) return isBetweenHops(record) || awaitsPerson;
+  if (record.requestedVersion !== goalOf(spec))
+    return isBetweenHops(record) || awaitsPerson || interruptibleStep(record) !== undefined;
   return record.plannedFor !== planningInputsOf(spec) && !isAtGate(record) && awaitsPerson;
 }
 
 /** Undefined when the resource asks for a new run. */
 function endedState(upgrade: Request, record: RunRecord): State | undefined {
   const { spec } = upgrade;
-  if (record.closed || record.requestedVersion !== spec.targetVersion) return undefined;
+  if (record.closed || record.requestedVersion !== goalOf(spec)) return undefined;
   const token = retryTokenOf(upgrade);
   if (token !== undefined && token !== record.retryToken) return retriedState(spec, record);
   const wantsReplacement = spec.nodes.replace === 'All' && !record.replacesAllNodes && record.outcome === 'Succeeded';

@@ -2,7 +2,14 @@ import { GROUP, RUN_LABEL, OPERATOR_ANNOTATION } from '../api/resource.ts';
 import { unlessStatus } from '../clients/kube/errors.ts';
 import type { Metadata } from '../clients/kube/schemas.ts';
 import { CONTENT_LABEL, type SecretStore } from '../clients/secret-store.ts';
-import { RECORD_FORMAT, recordSchemaOf, runIdOf, temporaryPoliciesOf, type RunRecord } from './record.ts';
+import {
+  isKarpenterDone,
+  RECORD_FORMAT,
+  recordSchemaOf,
+  runIdOf,
+  temporaryPoliciesOf,
+  type RunRecord,
+} from './record.ts';
 import type { Request } from './state.ts';
 
 const FINISHED_LABEL = `${GROUP}/finished`;
@@ -105,7 +112,8 @@ export class RunStore {
 }
 
 function leftNothingToDo(record: RunRecord): boolean {
-  return record.outcome === 'RolledBack' ? temporaryPoliciesOf(record).length === 0 : record.outcome === 'Succeeded';
+  if (record.outcome === 'RolledBack') return temporaryPoliciesOf(record).length === 0;
+  return record.outcome === 'Succeeded' || isKarpenterDone(record);
 }
 
 function secretNameOf({ metadata }: Request): string {
@@ -123,7 +131,7 @@ async function latestRun(secrets: SecretStore): Promise<Metadata | undefined> {
   return records.sort((a, b) => (b.annotations[LAST_ACTIVE] ?? '').localeCompare(a.annotations[LAST_ACTIVE] ?? ''))[0];
 }
 
-/** Whether the latest run stopped before its last steps. */
+/** Whether the latest run stopped before its last steps for Karpenter. */
 export async function isLatestRunUnfinished(secrets: SecretStore): Promise<boolean> {
   return (await latestRun(secrets))?.labels[FINISHED_LABEL] === 'false';
 }

@@ -19,15 +19,26 @@ export function isAtGate(record: RunRecord): boolean {
 export function isBetweenHops(record: RunRecord): boolean {
   if (record.openHop) return false;
   const step = currentStep(record);
-  if (step && traitsOf(step).hold === 'ends') return true;
+  if (step && (step.part === 'hop' || traitsOf(step).hold === 'ends')) return true;
   return record.steps.every((other) => other.part === 'hop' || !isBegun(other));
+}
+
+/** The step in progress, if another goal may take over in the middle of it. */
+export function interruptibleStep(record: RunRecord): RunStep | undefined {
+  const step = currentStep(record);
+  return step?.part === 'hop' && traitsOf(step).interruptible ? step : undefined;
+}
+
+/** The open hop may have made held nodes drift. Released, they would all be replaced, whatever their workloads do. */
+export function hasDriftedNodes(record: RunRecord): boolean {
+  return stepsOfOpenHop(record).some((step) => traitsOf(step).driftsNodes && isBegun(step));
 }
 
 /** Nodes that were replaced count too: planning the hop again would replace their successors. */
 export function hasChangedKarpenter(record: RunRecord): boolean {
   return stepsOfOpenHop(record).some((step) => {
-    const { skew, replacesNodes } = traitsOf(step);
-    return (replacesNodes && isDone(step)) || ((skew === 'starts' || !step.reversible) && isBegun(step));
+    const { skew, replacesNodes, driftsNodes } = traitsOf(step);
+    return (replacesNodes && isDone(step)) || ((skew === 'starts' || driftsNodes || !step.reversible) && isBegun(step));
   });
 }
 

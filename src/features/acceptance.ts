@@ -1,10 +1,11 @@
 import type { Finding } from '../api/finding.ts';
+import { isKarpenterHop } from '../api/spec.ts';
 import { minorOf } from '../karpenter/releases.ts';
 
 /** Whether `1.0` or `v1.0.14`, as a user writes it, names the hop. */
 export function namesHop(written: string, hop: string): boolean {
   const bare = written.replace(/^v/, '');
-  return bare === hop || bare === minorOf(hop);
+  return bare === hop || (isKarpenterHop(hop) && bare === minorOf(hop));
 }
 
 /** Whether one entry of acceptRisks covers the risk. */
@@ -17,9 +18,9 @@ export function isAccepted(acceptRisks: readonly string[], risk: Pick<Finding, '
   return acceptRisks.some((acceptance) => covers(acceptance, risk));
 }
 
-/** The entry of acceptRisks that accepts this risk and no other hop's. */
+/** The entry of acceptRisks that accepts this risk, and that of no other hop of Karpenter's. */
 export function acceptanceFor({ code, hop }: Pick<Finding, 'code' | 'hop'>): string {
-  return hop === undefined ? code : `${code}@${minorOf(hop)}`;
+  return hop !== undefined && isKarpenterHop(hop) ? `${code}@${minorOf(hop)}` : code;
 }
 
 /** Ends a risk's remedy with the way to accept it. */

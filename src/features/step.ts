@@ -3,24 +3,26 @@ import { z } from 'zod';
 import type { Finding } from '../api/finding.ts';
 import type { Problem } from '../api/problem.ts';
 import type { Spec } from '../api/spec.ts';
-import { FOLLOW_UPS, STAGES, type Stage } from '../api/status.ts';
+import { FOLLOW_UPS, NODE_STAGES, STAGES, type Stage } from '../api/status.ts';
 import type { Clients } from '../clients/index.ts';
 import { changeEditsSchema } from '../karpenter/owners/edits.ts';
 import type { OwnerSync } from '../karpenter/owners/owner.ts';
 
 /** What a hop moves. A version means nothing without it. */
-export const componentSchema = z.enum(['Karpenter']);
+export const componentSchema = z.enum(['Karpenter', 'NodeImage', 'Kubernetes']);
 
 /** A step as plain data, so that a plan can be stored and resumed by another process. */
 export const plannedStepSchema = z.object({
   kind: z.string(),
   component: componentSchema,
-  /** The version that the hop takes the component to. */
+  /** The version that the hop takes Karpenter to, or a name made by `imageHop` or `kubernetesHop`. */
   hop: z.string(),
-  stage: z.enum(STAGES),
+  stage: z.enum([...STAGES, ...NODE_STAGES]),
   description: z.string(),
   reversible: z.boolean(),
   args: z.unknown(),
+  /** For a step of a rollback: it is left out unless the hop's step of this kind is done. */
+  undoes: z.string().optional(),
 });
 
 export type PlannedStep<Kind extends string = string> = z.infer<typeof plannedStepSchema> & { kind: Kind };
@@ -68,6 +70,10 @@ export type Inspection =
       remaining?: number;
       /** When to look again, for a wait that is long by design. */
       recheckInMs?: number;
+      /** The run is paused by design. Its phase is then Waiting, with this reason. */
+      pause?: 'AwaitingApproval' | 'AwaitingWindow' | 'Baking';
+      /** What it means if the wait lasts for `verify.timeout`. */
+      onTimeout?: Problem;
     }
   /** A blocker or an unaccepted risk that arose after the hop began. */
   | { state: 'Blocked'; finding: Finding }
@@ -125,7 +131,7 @@ export interface StepContext extends Clients {
   /** As it is now, which may not be as it was when the step was planned. */
   spec: Spec;
   install: InstallRef;
-  /** The version of the hop that the step belongs to. */
+  /** The hop that the step belongs to, as in `PlannedStep`. */
   hop: string;
 }
 
@@ -147,6 +153,10 @@ export interface StepTraits {
   provesRollout?: boolean;
   /** Once it is done, planning the hop again would replace the new nodes too. */
   replacesNodes?: boolean;
+  /** Once it has begun, held nodes may drift by its doing. They stay held if the hop is left unfinished. */
+  driftsNodes?: boolean;
+  /** It may last for days, so another goal abandons it at once. */
+  interruptible?: boolean;
   /** It runs again when its result is older than this and the rollout is not proved yet. */
   goodForMs?: number;
   /**

@@ -1,5 +1,7 @@
+import { Cron } from 'croner';
 import { z } from 'zod';
 import { valueAt, type JsonObject } from '../lib/json.ts';
+import { millisecondsOf } from '../lib/units.ts';
 import { eraOf, hasReached } from './releases.ts';
 import { controllerShapeIn } from './rendered-controller.ts';
 import { meetsAll, requirementSchema, type Labels, type Requirement } from './requirements.ts';
@@ -39,14 +41,42 @@ export function contradicts(labels: Labels, requirements: Requirement[]): boolea
 }
 
 const budgetsSchema = z
-  .array(z.object({ nodes: z.string(), schedule: z.string().optional(), reasons: z.array(z.string()).optional() }))
-  .catch([]);
+  .array(
+    z.object({
+      nodes: z.string(),
+      schedule: z.string().optional(),
+      duration: z.string().default('0s'),
+      reasons: z.array(z.string()).optional(),
+    }),
+  )
+  .catch([{ nodes: '10%', duration: '0s' }]);
+
+type Budget = z.infer<typeof budgetsSchema>[number];
+
+function driftBudgetsOf(poolSpec: unknown): Budget[] {
+  const budgets = budgetsSchema.parse(valueAt(poolSpec, ['disruption', 'budgets']));
+  return budgets.filter(({ reasons }) => reasons?.includes('Drifted') ?? true);
+}
+
+/** How many of a pool's nodes its budgets let go for drift just now. As in Karpenter, a bad schedule allows none. */
+export function allowedToDrift(poolSpec: unknown, total: number, now: Date): number {
+  const allowedBy = ({ nodes, schedule, duration }: Budget): number => {
+    const count = Number.parseInt(nodes, 10);
+    const allowed = nodes.endsWith('%') ? Math.ceil((count * total) / 100) : count;
+    if (schedule === undefined) return allowed;
+    try {
+      const start = new Cron(schedule, { timezone: 'UTC' }).nextRun(new Date(now.getTime() - millisecondsOf(duration)));
+      return start && start <= now ? allowed : Infinity;
+    } catch {
+      return 0;
+    }
+  };
+  return Math.min(...driftBudgetsOf(poolSpec).map(allowedBy));
+}
 
 /** The pool has a budget that never lets a drifted node go. */
 export function forbidsDrift(poolSpec: unknown): boolean {
-  return budgetsSchema
-    .parse(valueAt(poolSpec, ['disruption', 'budgets']))
-    .some(({ nodes, schedule, reasons }) => /^0%?$/.test(nodes) && !schedule && (reasons?.includes('Drifted') ?? true));
+  return driftBudgetsOf(poolSpec).some(({ nodes, schedule }) => /^0%?$/.test(nodes) && !schedule);
 }
 
 /** A node this close to its age limit counts as expiring, since a hop takes time and 1.0 gives no warning. */

@@ -7,6 +7,13 @@ export function kubernetesMinorOf(version: string): number | undefined {
   return minor === undefined ? undefined : Number(minor);
 }
 
+/** The minor that runs, and each one after it up to the goal. */
+export function minorsUpTo(version: string, goal: string | undefined): string[] {
+  const present = kubernetesMinorOf(version) ?? 0;
+  const count = Math.max(0, (kubernetesMinorOf(goal ?? version) ?? 0) - present);
+  return Array.from({ length: count + 1 }, (_, index) => `1.${present + index}`);
+}
+
 /** A release newer than the table has no known upper end, and needs at least what the newest one does. */
 export function supportedMinors(release: string): { oldest: number; newest: number } {
   const [oldest = '', newest = ''] = kubernetesRangeOf(release) ?? [kubernetesRangeOf(NEWEST_RELEASE)?.[0]];

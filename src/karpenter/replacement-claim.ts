@@ -2,13 +2,12 @@ import { z } from 'zod';
 import { pickBy, type JsonObject } from '../lib/json.ts';
 import { amountOf } from '../lib/units.ts';
 import { KUBELET_ANNOTATION } from './conversion/index.ts';
-import { NODE_CLAIM, NODE_POOL, POOL_HASH, POOL_LABEL } from './names.ts';
+import { CLASS_LABEL, NODE_CLAIM, NODE_POOL, POOL_HASH, POOL_LABEL } from './names.ts';
 import { hasReached } from './releases.ts';
 import { meetsAll, requirementSchema, requirementsFrom, type Labels, type Requirement } from './requirements.ts';
 
 export const INSTANCE_TYPE = 'node.kubernetes.io/instance-type';
 const CAPACITY_TYPE = 'karpenter.sh/capacity-type';
-const CLASS_LABEL = 'karpenter.k8s.aws/ec2nodeclass';
 const SIZE_KEYS = ['karpenter.k8s.aws/instance-cpu', 'karpenter.k8s.aws/instance-memory'];
 const PLACE_KEYS = ['topology.kubernetes.io/zone', 'kubernetes.io/arch', 'kubernetes.io/os', CAPACITY_TYPE];
 

@@ -13,6 +13,7 @@ import {
 import { isAutoModeClaim, isAutoModePool } from '../karpenter/auto-mode.ts';
 import {
   ALL_KINDS,
+  CLASS_HASH,
   CLUSTER_NAME_TAGGED,
   crdNameOf,
   DO_NOT_DISRUPT,
@@ -71,6 +72,7 @@ export const claimSchema = z
       nodeName: status.nodeName,
       providerId: status.providerID,
       imageId: status.imageID,
+      classHash: metadata.annotations[CLASS_HASH],
       createdAt: metadata.creationTimestamp,
       deletedAt: metadata.deletionTimestamp,
       /** Only a v1 claim has its own. */

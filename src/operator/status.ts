@@ -1,6 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { API_VERSION, KIND, type KarpenterUpgrade } from '../api/resource.ts';
-import { STAGES, type Condition, type Phase, type Stage, type Status, type StepStatus } from '../api/status.ts';
+import { goalOf } from '../api/spec.ts';
+import {
+  NODE_STAGES,
+  STAGES,
+  type Condition,
+  type Phase,
+  type Stage,
+  type Status,
+  type StepStatus,
+} from '../api/status.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
 import { EVENTS } from '../clients/kube/resources.ts';
 import type { RunStep } from '../engine/record.ts';
@@ -24,7 +33,7 @@ export function statusOf(upgrade: KarpenterUpgrade, { summary, progress }: Repor
   const { metadata, spec, status: before } = upgrade;
   const verdicts = [
     ...summaryVerdicts(summary),
-    ...STAGES.map((stage) => stageVerdict(stage, summary, progress, before)),
+    ...stagesOf(progress, before).map((stage) => stageVerdict(stage, summary, progress, before)),
   ];
   const conditions = verdicts.map((verdict): Condition => {
     const previous = before.conditions?.find(({ type, status }) => type === verdict.type && status === verdict.status);
@@ -33,7 +42,7 @@ export function statusOf(upgrade: KarpenterUpgrade, { summary, progress }: Repor
   });
   return {
     ...(progress
-      ? { ...fieldsOf(progress), requestedVersion: spec.targetVersion, lastHandledRetry: retryTokenOf(upgrade) }
+      ? { ...fieldsOf(progress), requestedVersion: goalOf(spec), lastHandledRetry: retryTokenOf(upgrade) }
       : before),
     observedGeneration: metadata.generation,
     phase: summary.phase,
@@ -56,7 +65,7 @@ export function earlierAnswerOf(upgrade: KarpenterUpgrade): Summary | undefined 
 function isSameRequest(upgrade: KarpenterUpgrade): boolean {
   const { metadata, spec, status } = upgrade;
   const mayAskForReplacement = spec.nodes.replace === 'All' && status.observedGeneration !== metadata.generation;
-  const isSameTarget = status.requestedVersion === spec.targetVersion;
+  const isSameTarget = status.requestedVersion === goalOf(spec);
   return isSameTarget && status.lastHandledRetry === retryTokenOf(upgrade) && !mayAskForReplacement;
 }
 
@@ -82,6 +91,11 @@ function summaryVerdicts({ phase, reason, message }: Summary): Verdict[] {
       ? { type, status: holds ? 'True' : 'False', reason, message }
       : { type, status: 'False', reason: phase, message: '' };
   });
+}
+
+function stagesOf(progress: Progress | undefined, { conditions }: Status): Stage[] {
+  const present = progress ? progress.steps?.map(({ stage }) => stage) : conditions?.map(({ type }) => type);
+  return [...STAGES, ...NODE_STAGES.filter((stage) => present?.includes(stage))];
 }
 
 function stageVerdict(type: Stage, summary: Summary, progress: Progress | undefined, before: Status): Verdict {

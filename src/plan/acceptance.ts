@@ -1,13 +1,13 @@
 import semver from 'semver';
 import { findingKind, type Finding } from '../api/finding.ts';
-import type { Spec } from '../api/spec.ts';
+import { isKarpenterHop, type Spec } from '../api/spec.ts';
 import { covers, isAccepted, namesHop, withAcceptanceHint } from '../features/acceptance.ts';
 import { downgrade } from '../features/controller/checks/releases.ts';
 import type { Route } from '../karpenter/hops.ts';
 
-/** A minor approves all its patches. On the way down, "beyond" means lower. */
+/** A minor approves all its patches. On the way down, "beyond" means lower. It says nothing of images and Kubernetes. */
 export function isApproved(approvedUpTo: string | undefined, hop: string, direction: 'up' | 'down'): boolean {
-  if (approvedUpTo === undefined || namesHop(approvedUpTo, hop)) return true;
+  if (approvedUpTo === undefined || !isKarpenterHop(hop) || namesHop(approvedUpTo, hop)) return true;
   const limit = semver.coerce(approvedUpTo) ?? hop;
   return direction === 'up' ? semver.lt(hop, limit) : semver.gt(hop, limit);
 }

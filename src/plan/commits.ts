@@ -1,5 +1,6 @@
 // The commits that a route takes from other owners, read off its steps.
 import type { Finding } from '../api/finding.ts';
+import { isKarpenterHop } from '../api/spec.ts';
 import { deleteAlphaObjects } from '../features/alpha/delete-alpha.ts';
 import { fenceProvisioners } from '../features/alpha/fence-provisioners.ts';
 import { awaitRights } from '../features/aws/await-rights.ts';
@@ -42,7 +43,7 @@ function requestOf(step: PlannedStep, { findings, managedBy, cluster }: Facts): 
     lists.flat().map(({ raw }) => ownerOfConfig(raw, managedBy));
   const alpha = cluster ? ownersOf(cluster.provisioners, cluster.nodeTemplates) : [];
   const { crds, controller } = ownersOfStep(step);
-  const version = chartVersionOf(step.hop);
+  const version = isKarpenterHop(step.hop) ? chartVersionOf(step.hop) : '';
   switch (step.kind) {
     case awaitRelease.kind:
       return [[crds, controller], `${CRD_CHART} ${version}, and ${CONTROLLER_CHART} ${version} with its values`];

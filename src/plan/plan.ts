@@ -1,8 +1,10 @@
 import type { Finding } from '../api/finding.ts';
+import type { Spec } from '../api/spec.ts';
 import type { RightsChange } from '../features/aws/checks/templates.ts';
 import { planAws } from '../features/aws/planning/index.ts';
 import type { Check, PlanContext } from '../features/check.ts';
 import * as checks from '../features/checks.ts';
+import { karpenterTooOld } from '../features/nodes/checks/waves.ts';
 import { isReplacementOfAll } from '../features/nodes/replace/replace-nodes.ts';
 import { releaseNodes } from '../features/nodes/release-nodes.ts';
 import type { RegisteredStep } from '../features/catalogue.ts';
@@ -13,7 +15,7 @@ import type { StackChange } from '../karpenter/iam/stack-changes.ts';
 import { ownerOf } from '../karpenter/ownership.ts';
 import { eraOf } from '../karpenter/releases.ts';
 import { diffValues, type ValuesDiff } from '../karpenter/values/index.ts';
-import { judged } from './acceptance.ts';
+import { judged, staleAcceptance } from './acceptance.ts';
 import type { HopInput } from './change-steps.ts';
 import { stepsOfHop, stepsToUndoHop } from './hop-steps.ts';
 
@@ -63,13 +65,19 @@ const FIRST_CHECKS: Check[] = [
 
 export const CHECKS: readonly Check[] = [...new Set([...FIRST_CHECKS, ...Object.values(checks)])];
 
-export interface HopPlan extends RightsChange {
+export interface PlannedHop {
   component: RegisteredStep['component'];
   from: string;
+  /** The hop, as its steps name it. */
   version: string;
   steps: RegisteredStep[];
   /** Absent where a failure can only be held. */
   undo: RegisteredStep[] | undefined;
+  /** Only a failure with this code is undone. */
+  undoFor?: string;
+}
+
+export interface HopPlan extends PlannedHop, RightsChange {
   values: ValuesDiff;
   chartDigest: string;
 }
@@ -83,10 +91,20 @@ export interface Plan {
   finishing: RegisteredStep[];
   stackChanges: StackChange[];
   templateChanges?: StackChange[];
+  /** The hops of images and of Kubernetes that come before Karpenter's own, and after its last steps. */
+  nodeHops?: { before: PlannedHop[]; after: PlannedHop[] };
 }
 
-export function stepsOf({ hops, finishing }: Plan): RegisteredStep[] {
-  return [...hops.flatMap(({ steps }) => steps), ...finishing];
+export function allHopsOf({ hops, nodeHops }: Plan): PlannedHop[] {
+  return [...(nodeHops?.before ?? []), ...hops, ...(nodeHops?.after ?? [])];
+}
+
+export function stepsOf(
+  plan: Pick<Plan, 'finishing' | 'nodeHops'> & { hops: Pick<PlannedHop, 'steps'>[] },
+): RegisteredStep[] {
+  const { hops, finishing, nodeHops } = plan;
+  const within = (some: Pick<PlannedHop, 'steps'>[] = []): RegisteredStep[] => some.flatMap(({ steps }) => steps);
+  return [...within(nodeHops?.before), ...within(hops), ...finishing, ...within(nodeHops?.after)];
 }
 
 export function replacesAllNodes(plan: Plan): boolean {
@@ -96,6 +114,14 @@ export function replacesAllNodes(plan: Plan): boolean {
 /** A plan that stops at its findings. */
 export function planWithoutSteps(route: Route, findings: Finding[], acceptRisks: readonly string[]): Plan {
   return { route, findings: judged(findings, acceptRisks), hops: [], finishing: [], stackChanges: [] };
+}
+
+/** Adds the hops that move nodes, and their findings, to the plan for Karpenter itself. */
+export function withNodeHops(plan: Plan, nodeHops: Plan['nodeHops'], found: Finding[], spec: Spec): Plan {
+  const own = plan.findings.filter(({ code }) => code !== staleAcceptance.code);
+  const isPlanned =
+    plan.hops.length === plan.route.hops.length && !found.some(({ code }) => code === karpenterTooOld.code);
+  return { ...plan, findings: judged([...own, ...found], spec.acceptRisks), ...(isPlanned && { nodeHops }) };
 }
 
 /** `refusals` are the findings of the server-side dry runs. */

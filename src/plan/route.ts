@@ -1,10 +1,21 @@
 import semver from 'semver';
+import type { Spec } from '../api/spec.ts';
 import { hasAlphaObjects } from '../features/alpha/checks/forecast.ts';
 import { mayHoldV1 } from '../features/crds/checks/storage.ts';
 import { hasOwnerSkippedStorage } from '../features/handoff/checks/off-route.ts';
 import { storageVersionOf } from '../karpenter/crds.ts';
 import type { Route } from '../karpenter/hops.ts';
-import { entersEra, eraOf, hasConversionWebhook, hasReached, mayExist } from '../karpenter/releases.ts';
+import { kubernetesMinorOf, supports } from '../karpenter/kubernetes-support.ts';
+import {
+  entersEra,
+  eraOf,
+  hasConversionWebhook,
+  hasReached,
+  mayExist,
+  minorOf,
+  NEWEST_RELEASE,
+  resolveVersion,
+} from '../karpenter/releases.ts';
 import { obstacleToGoingBack, routeBetween } from '../karpenter/routes.ts';
 import type { Cluster } from '../observe/cluster.ts';
 
@@ -14,6 +25,18 @@ export function routeOf(from: string, target: string): Route {
   const isBarred =
     !mayExist(from) || !mayExist(target) || (direction === 'down' && obstacleToGoingBack(from, target) !== undefined);
   return { from, target, direction, hops: isBarred ? [] : routeBetween(from, target) };
+}
+
+/** Exact. Undefined when the spec leaves it to `impliedTarget`. */
+export function targetOf({ targetVersion }: Spec): string | undefined {
+  return targetVersion && resolveVersion(targetVersion);
+}
+
+/** The present release, if it can move nodes and supports that Kubernetes. Otherwise the newest. */
+export function impliedTarget(present: string, kubernetes: string | undefined): string {
+  const minor = kubernetesMinorOf(kubernetes ?? '');
+  const serves = hasReached(present, 'v1') && (minor === undefined || supports(present, minor));
+  return serves || semver.gt(present, NEWEST_RELEASE) ? present : resolveVersion(minorOf(NEWEST_RELEASE));
 }
 
 /** `mustFinish` asks for a hop even when the target is met, so that it is verified and the last steps run. */

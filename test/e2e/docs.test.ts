@@ -20,7 +20,7 @@ const PARTS = {
     /^helm get values .* convert-values/,
     /^node --input-type=module/,
   ],
-  plan: [/^kubectl get nodes,nodepools/, /^karpenter-upgrade plan (--to|-f)/],
+  plan: [/^kubectl get nodes,nodepools/, /^karpenter-upgrade plan (--to |-f)/],
   install: [/^helm install karpenter-upgrade/, /^kubectl .* create secret/, /^kubectl .* patch configmap argocd-cm/],
   recover: [
     /^sh deploy\/lift-holds.sh/,
@@ -29,7 +29,7 @@ const PARTS = {
     /^kubectl patch kup/,
     /^kubectl delete nodeclaims -l karpenter.sh\/nodepool=POOL$/,
   ],
-  start: [/^karpenter-upgrade start/],
+  start: [/^karpenter-upgrade start(?! --image)/],
   finish: [/^karpenter-upgrade approve/, /^karpenter-upgrade status --watch/, /^kubectl wait kup/],
   look: [/^karpenter-upgrade status( --changes)?$/, /^kubectl (get|describe) kup/, /^kubectl apply -f - /],
   backups: [/^karpenter-upgrade backup/, /^kubectl delete secret/],
@@ -42,6 +42,8 @@ const NOT_RUN = {
   'They need a registry, real CloudFormation or a clone of Karpenter': /^(docker|aws|git) |helm push/,
   'The sandbox has no logs of pods, and this one no alpha objects': /^kubectl (logs|get provisioners)/,
   'They need a Git checkout, and test/e2e/repository runs them in those': /^karpenter-upgrade (scan|edit)\b/,
+  'They need a v1 class and a newer Kubernetes, and test/e2e/nodes runs them there':
+    /^karpenter-upgrade (plan|start) (--image|--to-kubernetes)/,
   'Its ports are fixed, so the test starts it on free ones': /^karpenter-upgrade operator$/,
 };
 

@@ -26,6 +26,18 @@ export interface BusyRun {
   to: string;
   /** The mean time between two events. */
   pauseMs?: number;
+  /** For a run that moves the nodes too. */
+  move?: Move;
+}
+
+export interface Move {
+  name: string;
+  spec: object;
+  /** A pool whose nodes must be seen held. */
+  holds: string;
+  /** Does what the run asks of a person. It is called at each look. */
+  attend?(sandbox: Sandbox, status: Status, noise: Noise): Promise<unknown>;
+  expectMoved(sandbox: Sandbox): Promise<void>;
 }
 
 /** A fault that comes with the new release, and goes with it. */
@@ -73,7 +85,7 @@ export const DRIFTS_FLEET: PlantedFault = {
 };
 
 /** Sees every version of every node. `stop` resolves with each protection that was lost. */
-function watchProtections(sandbox: Sandbox, noise: Noise) {
+function watchProtections(sandbox: Sandbox, noise: Noise, heldPool = STEADY) {
   const api = new Api(sandbox.api);
   const ended = new AbortController();
   const seen: Status[] = [];
@@ -95,8 +107,8 @@ function watchProtections(sandbox: Sandbox, noise: Noise) {
   return () => {
     ended.abort();
     api.close();
-    const wasHeld = seen.some(({ labels }) => labels[POOL] === STEADY && HELD_BY in labels);
-    return [...new Set([...seen.flatMap(lossesIn), !wasHeld && 'the steady node was never held'].filter(Boolean))];
+    const wasHeld = seen.some(({ labels }) => labels[POOL] === heldPool && HELD_BY in labels);
+    return [...new Set([...seen.flatMap(lossesIn), !wasHeld && `no node of ${heldPool} was held`].filter(Boolean))];
   };
 }
 
@@ -126,10 +138,11 @@ async function upgradeAmid(noise: Noise, scene: Scene, run: BusyRun, fault?: Pla
     if (fault) await plant(status?.currentStep);
     // Drift before the first step is a risk that preflight rightly asks about.
     if (status?.phase === 'Running') noisy ??= noise.run(run.pauseMs ?? 1000, ended.signal);
+    if (status?.phase) await run.move?.attend?.(sandbox, status, noise);
     return AT_REST.includes(status?.phase) && status;
   };
   if (fault) await plant();
-  await upgrade.apply({ targetVersion: run.to, verify: VERIFY });
+  await upgrade.apply({ targetVersion: run.to, verify: VERIFY, ...run.move?.spec });
   try {
     return await sandbox.waitFor('the run to end', isAtRest, { timeoutMs: BUSY_RUN_MS - 300_000, intervalMs: 500 });
   } finally {
@@ -148,6 +161,7 @@ async function expectOutcome({ sandbox }: Scene, noise: Noise, status: Status, r
   expect(await marksLeft(sandbox, noise)).toEqual([]);
   expect(await driftedPools(sandbox)).not.toContain(STEADY);
   if (fault) return;
+  await run.move?.expectMoved(sandbox);
   expect(Object.keys(noise.kinds).filter((kind) => !noise.made.includes(kind))).toEqual([]);
   const probes = status.steps.filter(({ name }: Status) => name === 'Probe');
   expect(probes.map((step: Status) => step.message)).toEqual(probes.map(() => expect.stringContaining('became Ready')));
@@ -170,13 +184,13 @@ export function busyCluster(request: SandboxRequest = {}) {
   }
 
   return async (run: BusyRun, fault?: PlantedFault): Promise<Sandbox> => {
-    const title = `busy cluster ${run.from} to ${run.to} seed ${run.seed}${fault ? `, which ${fault.name}` : ''}`;
+    const title = `busy cluster ${run.from} to ${run.move?.name ?? run.to} seed ${run.seed}${fault ? `, which ${fault.name}` : ''}`;
     const startedAt = Date.now();
     const current = await sceneAt(run.from);
     const { sandbox, operator } = current;
     const noise = new Noise(sandbox, run.seed);
     await noise.prepare();
-    const stopWatching = watchProtections(sandbox, noise);
+    const stopWatching = watchProtections(sandbox, noise, run.move?.holds);
     const logged = operator.logs().length;
     try {
       const status = await upgradeAmid(noise, current, run, fault);
@@ -192,7 +206,11 @@ export function busyCluster(request: SandboxRequest = {}) {
       const lines = [JSON.stringify(tally(noise.made)), ...noise.log, operator.logs().slice(logged)];
       writeFileSync(join(LOGS, `${title.replace(/[^\w.]+/g, '-')}.log`), lines.join('\n'));
     }
-    await Promise.all([sandbox.crashLoop(run.to, false), sandbox.hangWebhook(run.to, false)]);
+    await Promise.all([
+      sandbox.crashLoop(run.to, false),
+      sandbox.hangWebhook(run.to, false),
+      sandbox.setNodeFaults({}),
+    ]);
     if (!fault?.driftsNodes) fitFor = fault ? run.from : run.to;
     return sandbox;
   };

@@ -2,7 +2,7 @@ import { describe, test } from '@jest/globals';
 import { cleanRun, cover, distinctWrites, pointsOf } from './campaign.ts';
 import { disturbances } from './disturbances.ts';
 import { BAD_REPLIES, CRASHES, type Fault } from './faults.ts';
-import { ADOPTION, ALPHA_TO_BETA, BETA_TO_LATEST, type Route } from './routes.ts';
+import { ADOPTION, ALPHA_TO_BETA, BAD_IMAGE, BETA_TO_LATEST, NEXT_MINOR, type Route } from './routes.ts';
 import type { Write } from './writes.ts';
 
 const TIMEOUT_MS = 7_200_000;
@@ -29,7 +29,7 @@ describe(BETA_TO_LATEST.name, () => {
   disturbances();
 });
 
-for (const route of [ALPHA_TO_BETA, ADOPTION]) {
+for (const route of [ALPHA_TO_BETA, ADOPTION, NEXT_MINOR, BAD_IMAGE]) {
   describe(route.name, () => {
     sweep(route, 'crashes', CRASHES, isOwnAct);
     sweep(route, 'bad replies', BAD_REPLIES, isOwnAct);

@@ -58,12 +58,14 @@ export class Rig {
   readonly #invariants;
   #firstCopy: object | undefined;
   #writesInHand = 0;
+  #hasMovedControlPlane = false;
   #spare: { operator: TappedOperator; begin(): void; since: number } | undefined;
 
   private constructor(sandbox: Awaited<ReturnType<typeof startSandbox>>, route: Route) {
     this.sandbox = sandbox;
     this.upgrade = upgradeIn(sandbox);
     this.#route = route;
+    if (route.nodeFaults) this.badPhases = ['Failed', 'Succeeded', 'Blocked'];
     this.#invariants = watchInvariants(sandbox, route, (what) => this.violated(what));
   }
 
@@ -71,6 +73,7 @@ export class Rig {
   static async with<T>(title: string, route: Route, use: (rig: Rig) => Promise<T>): Promise<T> {
     const rig = new Rig(await startSandbox(route.sandbox), route);
     try {
+      if (route.nodeFaults) await rig.sandbox.setNodeFaults(route.nodeFaults);
       return await use(rig);
     } finally {
       await rig.#stop(title);
@@ -136,6 +139,11 @@ export class Rig {
       const writes = this.journal.filter(({ ledger }) => ledger !== 'status').length;
       if (writes > progress.writes) progress = { writes, at: Date.now() };
       const { phase, message } = resource?.status ?? {};
+      const { kubernetes } = this.#route;
+      if (kubernetes && resource?.status.pendingChange && !this.#hasMovedControlPlane) {
+        this.#hasMovedControlPlane = true;
+        await this.sandbox.setKubernetes(kubernetes);
+      }
       // A blocked run would look again only after a minute.
       if (phase === 'Blocked') this.sendStaleEvents();
       if (this.badPhases.includes(phase) || Date.now() - progress.at > STALL_MS) {
@@ -154,7 +162,8 @@ export class Rig {
 
   /** Waits for success, stops the faults, and sees that neither this operator nor a new one writes any more. */
   async finish(): Promise<Outcome> {
-    const hasSucceeded = ({ status, metadata }: Status) => status.phase === 'Succeeded' && !metadata.finalizers;
+    const end = this.#route.nodeFaults ? 'RolledBack' : 'Succeeded';
+    const hasSucceeded = ({ status, metadata }: Status) => status.phase === end && !metadata.finalizers;
     await this.until('success', hasSucceeded);
     // The Events of the last status may still be on their way, and may still meet a fault.
     await this.settle();

@@ -28,7 +28,8 @@ export const withoutIds = (text: string): string =>
 
 function positionIn(steps: Json[] = []): string {
   const nameOf = (step: Json) => `${step.hop} ${step.kind ?? step.name}`;
-  const index = steps.findIndex(({ state }) => state !== 'Done');
+  const isUndoing = steps.some(({ part }) => part === 'undo');
+  const index = steps.findIndex(({ state, part }) => state !== 'Done' && (!isUndoing || part === 'undo'));
   if (index < 0) return steps.length === 0 ? 'start' : 'end';
   const name = nameOf(steps[index]);
   const earlier = steps.slice(0, index).filter((step) => nameOf(step) === name).length;
@@ -81,7 +82,7 @@ export class WriteNames {
     if (this.position.includes('RewriteObjects')) return write(`rewrite ${object}`, 'repeatable');
     const isBackupAgain = plural === 'secrets' && method === 'PUT' && name.includes('-backup-');
     const followsOwner =
-      method === 'DELETE' && this.position.includes('Probe') && /^(node|machine)(?!pool)/.test(plural);
+      method === 'DELETE' && /Probe|Canary/.test(this.position) && /^(node|machine)(?!pool)/.test(plural);
     return write(`${method} ${object}${subresource}`, isBackupAgain || followsOwner ? 'repeatable' : 'change');
   }
 

@@ -9,8 +9,8 @@ const IMAGE = { id: 'ami-1', name: 'amazon-eks-node-al2023-x86_64-standard-1.31-
 
 function isSelected(labels, selector = '') {
   return selector.split(',').every((term) => {
-    const [key, value] = term.replace(/^!/, '').split('=');
-    return !term || term.startsWith('!') !== (value === undefined ? key in labels : labels[key] === value);
+    const [key, value] = term.replace('!', '').split('=');
+    return !term || term.includes('!') !== (value === undefined ? key in labels : labels[key] === value);
   });
 }
 
@@ -43,6 +43,7 @@ export function stubCluster({ from = '1.13.1', verify = {} } = {}) {
   const controls = {
     find,
     all,
+    put,
     pass: (seconds) => void (now += seconds * 1000),
     remove: (kind, name) => objects.delete(`${kind} ${name}`),
     addClass: (name) =>

@@ -20,6 +20,7 @@ if status.observedGeneration == obj.metadata.generation then
     end
   end
 end
+local approvalInGit = fromGit["f:approvedUpTo"] == true and status.currentStep ~= "MoveNodes"
 local token = (obj.metadata.annotations or {})["karpenter-upgrade.dev/retry"]
 local retryPending = token ~= nil and token ~= status.lastHandledRetry
 local failed = status.phase == "Failed" or status.phase == "RolledBack"
@@ -33,7 +34,7 @@ return {
   },
   ["retry"] = { disabled = retryPending or not failed, displayName = "Retry", iconClass = "fa fa-fw fa-redo" },
   ["approve-next-hop"] = {
-    disabled = not awaitsApproval or fromGit["f:approvedUpTo"] == true,
+    disabled = not awaitsApproval or approvalInGit,
     displayName = "Approve next hop",
     iconClass = "fa fa-fw fa-step-forward",
   },

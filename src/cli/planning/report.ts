@@ -1,5 +1,5 @@
-import type { Finding } from '../../api/finding.ts';
-import type { Spec } from '../../api/spec.ts';
+import { nodesOf, type Finding } from '../../api/finding.ts';
+import { isKarpenterHop, type Spec } from '../../api/spec.ts';
 import { stepStatusSchema, type StepStatus } from '../../api/status.ts';
 import type { PlannedStep } from '../../features/step.ts';
 import type { StackChange } from '../../karpenter/iam/stack-changes.ts';
@@ -9,7 +9,7 @@ import type { ValuesDiff } from '../../karpenter/values/index.ts';
 import type { Cluster } from '../../observe/cluster.ts';
 import type { Outline } from '../../plan/assumed/outline.ts';
 import { commitsOf, type Commit } from '../../plan/commits.ts';
-import type { Plan } from '../../plan/plan.ts';
+import { stepsOf, type Plan } from '../../plan/plan.ts';
 
 interface PartReport {
   /** How many of the report's steps are this part's. */
@@ -49,6 +49,18 @@ export interface HopReport extends PartReport {
   rollsBack: boolean;
 }
 
+/** A hop that moves nodes to another image, or to the next minor of Kubernetes. */
+export interface NodeHopReport extends PartReport {
+  component: PlannedStep['component'];
+  from: string;
+  /** As steps and findings name it. */
+  name: string;
+  /** It comes before Karpenter's own hops. */
+  isFirst: boolean;
+  nodes: NodeForecast[];
+  rollsBack: boolean;
+}
+
 /** What `plan -o json` prints. It holds key names, and never a Helm value. */
 export interface PlanReport {
   from?: string;
@@ -69,19 +81,21 @@ export interface PlanReport {
   steps: StepStatus[];
   hops: HopReport[];
   finish: PartReport;
+  /** Absent when there is none. Their steps are among `steps`, in the order of the run. */
+  nodeHops?: NodeHopReport[];
   stackChanges?: StackChange[];
   /** What differs between the two releases' templates, where the run has no stack to update. */
   templateChanges?: StackChange[];
 }
 
-type PlanOutline = Outline & Pick<Plan, 'route' | 'findings'> & { cluster?: Cluster };
+type PlanOutline = Outline & Pick<Plan, 'route' | 'findings' | 'nodeHops'> & { cluster?: Cluster };
 
 /** The part of a report that needs neither a cluster nor a chart. `assumption` says that no cluster was read. */
 export function reportOfOutline(plan: PlanOutline, spec: Spec, blocked: boolean, assumption?: string): PlanReport {
   const { route, findings, hops, finishing } = plan;
   const isShown = ({ unchecked, undone }: NoteReport): boolean =>
     !unchecked || (assumption !== undefined && !undone && !findings.some(({ code }) => unchecked.includes(code)));
-  const steps = [...hops.flatMap((hop) => hop.steps), ...finishing];
+  const steps = stepsOf(plan);
   const commits = commitsOf(steps, { findings, managedBy: spec.karpenter.managedBy, cluster: plan.cluster });
   return {
     from: route.from,
@@ -102,7 +116,32 @@ export function reportOfOutline(plan: PlanOutline, spec: Spec, blocked: boolean,
       ...partReportOf(steps),
     })),
     finish: partReportOf(finishing),
+    nodeHops: nodeHopsOf(plan, spec),
   };
+}
+
+function nodeHopsOf({ nodeHops, findings }: PlanOutline, spec: Spec): NodeHopReport[] | undefined {
+  if (!nodeHops) return undefined;
+  return [...nodeHops.before, ...nodeHops.after].map((hop) => ({
+    component: hop.component,
+    from: hop.from,
+    name: hop.version,
+    isFirst: nodeHops.before.includes(hop),
+    nodes: nodesAt(hop.version, findings, false),
+    rollsBack: hop.undo !== undefined && spec.onFailure === 'Rollback',
+    ...partReportOf(hop.steps),
+  }));
+}
+
+export function nodesAt(hop: string, findings: Finding[], isFirst: boolean): NodeForecast[] {
+  return findings
+    .filter((finding) => (finding.hop === undefined ? isFirst : finding.hop === hop))
+    .map((finding) => ({ code: finding.code, why: finding.message, names: [...nodesOf(finding)] }))
+    .filter(({ names }) => names.length > 0);
+}
+
+export function hasWork({ route, nodeHops = [] }: PlanReport): boolean {
+  return route.length + nodeHops.length > 0;
 }
 
 function notesOfHop(from: string, to: string): NoteReport[] {
@@ -120,8 +159,8 @@ function partReportOf(steps: PlannedStep[]): PartReport {
   return { stepCount: steps.length, pointsOfNoReturn };
 }
 
-/** The report's steps, hop by hop. */
+/** The steps for Karpenter itself, hop by hop. */
 export function partsOf({ hops, steps }: PlanReport): { hops: StepStatus[][]; finish: StepStatus[] } {
-  const rest = [...steps];
+  const rest = steps.filter(({ hop }) => isKarpenterHop(hop));
   return { hops: hops.map(({ stepCount }) => rest.splice(0, stepCount)), finish: rest };
 }

@@ -28,6 +28,7 @@ function explain(issue: z.core.$ZodIssue, path: SpecFault['path']): Explanation 
   const remedy = typeof meaning === 'string' ? meaning : 'Correct it';
   if (issue.code === 'invalid_value')
     return { cause: 'is not valid', remedy: `Give one of ${issue.values.join(', ')}` };
+  if (issue.code === 'custom') return { cause: issue.message, remedy };
   if (path.at(-1) === 'maxUnavailable') {
     return { cause: 'is not valid', remedy: 'Give a number from 1 up, without quotes, or a percentage such as 10%' };
   }

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from 'commander';
-import { specSchema } from '../../api/spec.ts';
+import { specSchema, type ImageGoal } from '../../api/spec.ts';
 import { mergeValues } from '../../karpenter/values/merge.ts';
 import { withKey } from '../../karpenter/values/tree.ts';
 import type { JsonObject } from '../../lib/json.ts';
@@ -17,6 +17,11 @@ const GROUPS: Record<string, FieldFlags> = {
     '--no-probe': ['verify.provisioning', 'do not launch a test node after each hop'],
     '--managed-by <who>': ['karpenter.managedBy', 'who changes Karpenter: Auto (the default), Operator or External'],
     '--aws-managed-by <who>': ['aws.managedBy', 'who changes IAM and the stack: Operator (the default) or External'],
+  },
+  'To move the nodes:': {
+    '--to-kubernetes <minor>': ['kubernetes.version', 'get ready for this minor, wait for EKS, then move the nodes'],
+    '--bake <duration>': ['kubernetes.bake', 'how long the old nodes stay after the control plane (default: 30m)'],
+    '--pause-after-first-wave': ['nodes.pauseAfterFirstWave', 'wait for approval after the first node of each hop'],
   },
   'To override what is discovered:': {
     '--karpenter-namespace <name>': ['karpenter.namespace', 'where Karpenter runs'],
@@ -39,12 +44,26 @@ export function addSpecOptions(command: Command): Command {
       command.addOption(fieldOption(flag, field, description).helpGroup(group));
     }
   }
-  return command;
+  return command.addOption(imageOption().helpGroup('To move the nodes:'));
+}
+
+function imageOption(): Option {
+  const description = 'move a class to an image, such as default=al2023@v20260801; may be repeated';
+  return new Option('--image <class=alias>', description).argParser((text, earlier: string[] = []) => {
+    if (!text.includes('=')) throw new InvalidArgumentError('Give a class and an alias: default=al2023@v20260801.');
+    checked('nodes.images', [...earlier, text].map(imageGoalOf));
+    return [...earlier, text];
+  });
+}
+
+function imageGoalOf(text: string): ImageGoal {
+  const split = text.indexOf('=');
+  return { class: text.slice(0, split), alias: text.slice(split + 1) };
 }
 
 export function fieldOption(flag: string, field: string, description: string): Option {
   const option = new Option(flag, description);
-  return option.negate ? option : option.argParser((value) => checked(field, value));
+  return !option.required ? option : option.argParser((value) => checked(field, value));
 }
 
 export function acceptRiskOption(): Option {
@@ -54,7 +73,7 @@ export function acceptRiskOption(): Option {
 }
 
 function checked<T>(field: string, value: T): T {
-  const [fault] = faultsOf({ targetVersion: '1.0', ...withKey({}, field, value) });
+  const [fault] = faultsOf(withKey({ targetVersion: '1.0', kubernetes: { version: '1.33' } }, field, value));
   if (!fault) return value;
   const isVersion = ['targetVersion', 'approvedUpTo'].includes(field);
   const remedy = isVersion ? 'Give a minor such as 1.0, or a patch such as 1.0.14' : fault.remedy;
@@ -63,21 +82,27 @@ function checked<T>(field: string, value: T): T {
 
 /** The resource of `-f`, if there is one. */
 export async function resourceFileOf(command: Command): Promise<ResourceFile | undefined> {
-  const { filename, to } = command.opts<{ filename?: string; to?: string }>();
-  if (filename === undefined && to === undefined)
-    command.error('error: give the target with --to, or a resource with -f');
+  const { filename, to, toKubernetes, image, bake } = command.opts<Record<string, string | undefined>>();
+  if ((filename ?? to ?? toKubernetes ?? image) === undefined)
+    command.error('error: give the target with --to, --to-kubernetes or --image, or a resource with -f');
+  if (bake !== undefined && (filename ?? toKubernetes) === undefined)
+    command.error('error: --bake goes with --to-kubernetes');
   return filename === undefined ? undefined : (await import('./resource-file.ts')).readResourceFile(filename, to);
 }
 
 /** A spec as it would be written, with the command's options over it. */
 export function withOptions(spec: JsonObject, command: Command): JsonObject {
-  const { to, acceptRisk } = command.opts<{ to?: string; acceptRisk?: string[] }>();
+  const { to, acceptRisk, image } = command.opts<{ to?: string; acceptRisk?: string[]; image?: string[] }>();
   const fields = Object.values(GROUPS)
     .flatMap((flags) => Object.entries(flags))
     .map(([flag, [field]]) => ({ field, name: new Option(flag).attributeName() }))
     .filter(({ name }) => command.getOptionValueSource(name) === 'cli')
     .map(({ field, name }) => withKey({}, field, command.getOptionValue(name)));
-  const result = fields.reduce(mergeValues, { ...spec, ...(to !== undefined && { targetVersion: to }) });
+  const images: JsonObject[] = image ? [{ nodes: { images: image.map(imageGoalOf) } }] : [];
+  const result = [...fields, ...images].reduce(mergeValues, {
+    ...spec,
+    ...(to !== undefined && { targetVersion: to }),
+  });
   if (acceptRisk) result.acceptRisks = [...new Set([...specSchema.parse(result).acceptRisks, ...acceptRisk])];
   return result;
 }

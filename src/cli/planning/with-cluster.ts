@@ -1,24 +1,23 @@
-import { nodesOf, type Finding } from '../../api/finding.ts';
-import type { Spec } from '../../api/spec.ts';
+import { goalOf, type Spec } from '../../api/spec.ts';
 import type { Clients } from '../../clients/index.ts';
 import { obstacleOf } from '../../engine/gate.ts';
 import { preflight } from '../../engine/preflight.ts';
 import { meansAwsUnseen } from '../../features/aws/checks/access.ts';
 import { formatOwner } from '../../karpenter/ownership.ts';
-import { resolveVersion } from '../../karpenter/releases.ts';
 import type { Cluster } from '../../observe/cluster.ts';
 import { isKarpenters } from '../../observe/nodes.ts';
-import { reportOfOutline, reportWithoutPlan, type NodeForecast, type PlanReport } from './report.ts';
+import { targetOf } from '../../plan/route.ts';
+import { nodesAt, reportOfOutline, reportWithoutPlan, type PlanReport } from './report.ts';
 
 const UNSEEN_OWNER =
   'If helmfile, a pipeline or another tool that leaves no mark owns this Helm release, set spec.karpenter.managedBy: External (--managed-by External).';
 
 /** The operator's own preflight, with the user's credentials. */
 export async function planWithCluster(clients: Clients, spec: Spec): Promise<PlanReport> {
-  const target = resolveVersion(spec.targetVersion);
+  const target = targetOf(spec);
   const found = await preflight(clients, { spec, target, willRun: false });
   const { plan, cluster, findings } = found;
-  if (!plan) return reportWithoutPlan(target, findings);
+  if (!plan) return reportWithoutPlan(target ?? goalOf(spec), findings);
 
   const report = reportOfOutline({ ...plan, cluster }, spec, obstacleOf(found, spec) !== undefined);
   // A plan that AWS refused has no rights in it, which is not the same as no change.
@@ -31,13 +30,6 @@ export async function planWithCluster(clients: Clients, spec: Spec): Promise<Pla
   const { stackChanges, templateChanges } = plan;
   const discovered = { install: installOf(cluster, spec), ...ownershipOf(cluster, spec) };
   return { ...report, ...discovered, hops, ...(sawAws && { stackChanges, templateChanges }) };
-}
-
-function nodesAt(version: string, findings: Finding[], isFirst: boolean): NodeForecast[] {
-  return findings
-    .filter(({ hop }) => (hop === undefined ? isFirst : hop === version))
-    .map((finding) => ({ code: finding.code, why: finding.message, names: [...nodesOf(finding)] }))
-    .filter(({ names }) => names.length > 0);
 }
 
 function ownershipOf({ owners, install }: Cluster, spec: Spec): Pick<PlanReport, 'owner' | 'caveat'> {

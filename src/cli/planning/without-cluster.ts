@@ -1,5 +1,5 @@
 import { messageOf } from '../../api/problem.ts';
-import type { Spec } from '../../api/spec.ts';
+import { goalOf, type Spec } from '../../api/spec.ts';
 import { templateFromMirror } from '../../clients/source/mirror.ts';
 import { TemplateServer } from '../../clients/source/templates.ts';
 import { updateStack } from '../../features/aws/update-stack.ts';
@@ -8,7 +8,7 @@ import { replaceNodes } from '../../features/nodes/replace/replace-nodes.ts';
 import { eraOf, hasConversionWebhook, minorOf, resolveVersion } from '../../karpenter/releases.ts';
 import { obstaclesAhead } from '../../plan/acceptance.ts';
 import { findingsWithoutCluster, outlinePlan } from '../../plan/assumed/outline.ts';
-import { routeOf } from '../../plan/route.ts';
+import { impliedTarget, routeOf } from '../../plan/route.ts';
 import { tell } from '../output.ts';
 import { cacheDirFrom, sourceSettingsFrom } from '../source-options.ts';
 import { reportOfOutline, type PlanReport } from './report.ts';
@@ -44,7 +44,10 @@ export async function planWithoutCluster(question: Question, options: unknown): 
   if (!question.from.endsWith(from)) {
     tell(`note: --from ${question.from} is taken as ${from}. An earlier patch may need one more hop.`);
   }
-  const route = routeOf(from, resolveVersion(spec.targetVersion));
+  if (goalOf(spec) !== spec.targetVersion)
+    tell("note: Images and Kubernetes can be planned only with a cluster, so this shows Karpenter's hops alone.");
+  const target = spec.targetVersion ?? impliedTarget(from, spec.kubernetes?.version ?? kubernetes);
+  const route = routeOf(from, resolveVersion(target));
   const findings = findingsWithoutCluster({ route, kubernetes, acceptRisks: spec.acceptRisks });
   const blocked = obstaclesAhead(findings, route.direction, spec).length > 0;
   const outline = { route, findings, ...outlinePlan(route, spec, new Date()) };

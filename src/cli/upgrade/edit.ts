@@ -2,6 +2,7 @@ import type { Command } from 'commander';
 import semver from 'semver';
 import { Refusal } from '../../api/problem.ts';
 import { KIND, RETRY_ANNOTATION, UPGRADES, type KarpenterUpgrade } from '../../api/resource.ts';
+import { isKarpenterHop } from '../../api/spec.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { hasStatus } from '../../clients/kube/errors.ts';
 import { covers } from '../../features/acceptance.ts';
@@ -14,7 +15,7 @@ import { addNamespaceOption, reachCluster } from '../cluster-options.ts';
 import { suggesterOf } from '../invocation.ts';
 import { printable, printLines, tell } from '../output.ts';
 import { findUpgrade, type LiveUpgrade } from './find.ts';
-import { isFresh, reasonOf } from './progress.ts';
+import { awaitsApproval, isFresh, reasonOf } from './progress.ts';
 
 export interface Edit {
   /** A merge patch; absent when the resource is as asked already. */
@@ -100,6 +101,22 @@ export interface Approval {
 }
 
 export function approvalEdit(upgrade: KarpenterUpgrade, { upTo, acceptRisk = [] }: Approval): Edit {
+  const { spec } = upgrade;
+  const paused = upTo === undefined && acceptRisk.length === 0 ? pausedHopOf(upgrade) : undefined;
+  if (paused) {
+    const approvedHops = [...(spec.nodes.approvedHops ?? []), paused];
+    return { patch: { spec: { nodes: { approvedHops } } }, result: `may go on with the waves of ${paused}` };
+  }
+  return hopApprovalEdit(upgrade, { upTo, acceptRisk });
+}
+
+/** The hop that waits after its first wave. */
+function pausedHopOf(upgrade: KarpenterUpgrade): string | undefined {
+  const step = upgrade.status.steps?.find(({ state, hop }) => state === 'Waiting' && !isKarpenterHop(hop));
+  return awaitsApproval(upgrade) ? step?.hop : undefined;
+}
+
+function hopApprovalEdit(upgrade: KarpenterUpgrade, { upTo, acceptRisk = [] }: Approval): Edit {
   const { spec } = upgrade;
   const approvedUpTo = upTo ?? (acceptRisk.length > 0 ? undefined : hopToApprove(upgrade));
   const added = [...new Set(acceptRisk)].filter((code) => !spec.acceptRisks.includes(code));

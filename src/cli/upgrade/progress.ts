@@ -1,4 +1,5 @@
 import { RETRY_ANNOTATION, type KarpenterUpgrade } from '../../api/resource.ts';
+import { imageHop, type Spec } from '../../api/spec.ts';
 import type { Phase } from '../../api/status.ts';
 import { obstaclesIn } from '../../plan/acceptance.ts';
 import { acceptanceOptions } from '../invocation.ts';
@@ -38,10 +39,10 @@ export function exitCodeOf(upgrade: KarpenterUpgrade): number {
 /** The command that moves the run on, as its name and options. Undefined when none is needed, or none would help. */
 export function nextCommandOf(upgrade: KarpenterUpgrade): string[] | undefined {
   const { spec, status } = upgrade;
-  const start = ['start', '--to', spec.targetVersion];
+  const start = ['start', ...goalOptionsOf(spec)];
   switch (phaseOf(upgrade)) {
     case 'Planned':
-      return status.route?.length ? start : undefined;
+      return status.route?.length || status.steps?.length ? start : undefined;
     case 'Succeeded':
       return status.followUp && ['edit'];
     case 'Suspended':
@@ -57,6 +58,14 @@ export function nextCommandOf(upgrade: KarpenterUpgrade): string[] | undefined {
     default:
       return undefined;
   }
+}
+
+function goalOptionsOf({ targetVersion, kubernetes, nodes }: Spec): string[] {
+  return [
+    ...(targetVersion ? ['--to', targetVersion] : []),
+    ...(nodes.images ?? []).flatMap((image) => ['--image', imageHop(image)]),
+    ...(kubernetes ? ['--to-kubernetes', kubernetes.version] : []),
+  ];
 }
 
 function commandToAcceptRisks({ status }: KarpenterUpgrade): string[] | undefined {

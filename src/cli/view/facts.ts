@@ -1,4 +1,5 @@
 import type { Finding } from '../../api/finding.ts';
+import { isKarpenterHop } from '../../api/spec.ts';
 import { hanging, paragraphs, type Colour, type Style } from './style.ts';
 
 export type Fact = [label: string, text: string];
@@ -83,4 +84,14 @@ export function section(title: string, body: readonly string[]): string[] {
 
 export function bullets(items: readonly string[]): string[] {
   return items.map((item) => `- ${escaped(item)}`);
+}
+
+/** Karpenter's route, with the hops that move nodes in their places before and after it. */
+export function hopsText(from: string | undefined, hops: readonly string[]): string {
+  const route = hops.filter(isKarpenterHop);
+  const parts = hops.flatMap((hop) => {
+    if (!isKarpenterHop(hop)) return [hop];
+    return hop === route[0] ? [routeText(from, route)] : [];
+  });
+  return parts.join(', then ');
 }

@@ -2,7 +2,7 @@ import type { StepStatus } from '../../api/status.ts';
 import { CHANGE_OF_SCOPE } from '../../karpenter/iam/needs.ts';
 import type { StackChange } from '../../karpenter/iam/stack-changes.ts';
 import { printableCopy } from '../output.ts';
-import { partsOf, type HopReport, type NoteReport, type PlanReport } from '../planning/report.ts';
+import { partsOf, type HopReport, type NodeHopReport, type NoteReport, type PlanReport } from '../planning/report.ts';
 import {
   bullets,
   countOf,
@@ -11,6 +11,7 @@ import {
   factsText,
   findingsMarkdown,
   findingsText,
+  hopsText,
   present,
   routeText,
   section,
@@ -32,16 +33,18 @@ export function planText(given: PlanReport, style: Style): string[] {
   ];
   return paragraphs(
     block(titleOf(report), overviewOf(report)),
-    ...report.hops.flatMap((hop, index, all) => [
-      block(hopTitleOf(hop, index, all), factsOfHop(hop), parts.hops[index]),
+    ...nodeBlocks(report, true, block),
+    ...report.hops.flatMap((hop, index) => [
+      block(hopTitleOf(hop, report), factsOfHop(hop), parts.hops[index]),
       ...noteGroupsOf(hop.notes).map(([title, notes]) => [
         `  ${title}:`,
         ...notes.flatMap((note) => noteText(note, style)),
       ]),
     ]),
     parts.finish.length + factsOfFinish(report).length > 0
-      ? block('After the last hop', factsOfFinish(report), parts.finish)
+      ? block(finishTitleOf(report), factsOfFinish(report), parts.finish)
       : [],
+    ...nodeBlocks(report, false, block),
     findingsText(report.findings, style),
     report.caveat && report.hops.length > 0 ? hanging('Note: ', report.caveat, style) : [],
     [style.paint(report.blocked ? 'red' : 'green', verdictOf(report))],
@@ -91,23 +94,59 @@ export function planMarkdown(given: PlanReport): string[] {
     factsMarkdown(overviewOf(report)),
     report.caveat ? [escaped(report.caveat)] : [],
     findingsMarkdown(report.findings),
-    ...report.hops.flatMap((hop, index, all) => [
-      block(hopTitleOf(hop, index, all), factsOfHop(hop), parts.hops[index]),
+    ...nodeBlocks(report, true, block),
+    ...report.hops.flatMap((hop, index) => [
+      block(hopTitleOf(hop, report), factsOfHop(hop), parts.hops[index]),
       ...noteGroupsOf(hop.notes).map(notesMarkdown),
     ]),
-    block('After the last hop', factsOfFinish(report), parts.finish),
+    block(finishTitleOf(report), factsOfFinish(report), parts.finish),
+    ...nodeBlocks(report, false, block),
   );
 }
 
 // What a plan says, in words that the terminal and Markdown views share.
 
-function titleOf({ from, target }: PlanReport): string {
+function titleOf({ from, target, nodeHops }: PlanReport): string {
+  if (nodeHops) return `Karpenter ${from === target ? from : `${from} to ${target}`}, and its nodes`;
   return from === undefined ? `Karpenter to ${target}` : `Karpenter ${from} to ${target}`;
 }
 
-function overviewOf({ from, route, install, owner, commits, assumption, approvedUpTo }: PlanReport): Fact[] {
+function finishTitleOf({ nodeHops }: PlanReport): string {
+  return nodeHops ? "After Karpenter's last hop" : 'After the last hop';
+}
+
+function hopNamesOf({ route, nodeHops = [] }: PlanReport): string[] {
+  const named = (first: boolean): string[] => nodeHops.flatMap(({ isFirst, name }) => (isFirst === first ? name : []));
+  return [...named(true), ...route, ...named(false)];
+}
+
+function placeOf(hop: string, report: PlanReport): string {
+  const names = hopNamesOf(report);
+  return `Hop ${names.indexOf(hop) + 1} of ${names.length}`;
+}
+
+type Block = (title: string, facts: Fact[], steps: StepStatus[]) => string[];
+
+function nodeBlocks(report: PlanReport, first: boolean, block: Block): string[][] {
+  const hops = (report.nodeHops ?? []).filter(({ isFirst }) => isFirst === first);
+  return hops.map((hop) => {
+    const facts = present([
+      ['From', hop.from],
+      ['Nodes', hop.nodes.map(({ why }) => why).join('\n') || 'none is replaced'],
+      ['On failure', hop.component === 'Kubernetes' && hop.rollsBack ? FOLLOWS_CONTROL_PLANE : failureText(hop)],
+      ['No return', hop.pointsOfNoReturn.join('\n')],
+    ]);
+    const steps = report.steps.filter((step) => step.hop === hop.name);
+    return block(`${placeOf(hop.name, report)}: ${hop.name}`, facts, steps);
+  });
+}
+
+const FOLLOWS_CONTROL_PLANE = 'stops with the old nodes held; if the control plane goes back, the nodes follow it';
+
+function overviewOf(report: PlanReport): Fact[] {
+  const { from, install, owner, commits, assumption, approvedUpTo } = report;
   return present([
-    ['Route', route.length > 0 && routeText(from, route)],
+    ['Route', hopsText(from, hopNamesOf(report))],
     ['Approved', approvedUpTo && `up to ${approvedUpTo}; a later hop waits for approval`],
     ['Cluster', install && `${install.clusterName ?? 'name unknown'}, Kubernetes ${install.kubernetes}`],
     ['Install', install && `${install.namespace}/${install.releaseName}, with ${countOf(install.nodes, 'node')}`],
@@ -126,9 +165,9 @@ function commitsText(commits: NonNullable<PlanReport['commits']>, sawCluster: bo
   return [`${commits.length}, each once the run asks for it${unseen}:`, ...lines].join('\n');
 }
 
-function hopTitleOf(hop: HopReport, index: number, all: readonly HopReport[]): string {
+function hopTitleOf(hop: HopReport, report: PlanReport): string {
   const move = hop.from === hop.version ? `stay on ${hop.version}` : routeText(hop.from, [hop.version]);
-  return `Hop ${index + 1} of ${all.length}: ${move}`;
+  return `${placeOf(hop.version, report)}: ${move}`;
 }
 
 function factsOfHop(hop: HopReport): Fact[] {
@@ -143,7 +182,7 @@ function factsOfHop(hop: HopReport): Fact[] {
   ]);
 }
 
-function failureText({ rollsBack, from, pointsOfNoReturn }: HopReport): string {
+function failureText({ rollsBack, from, pointsOfNoReturn }: HopReport | NodeHopReport): string {
   if (!rollsBack) return 'stops there; it is not rolled back';
   return `rolls back to ${from}${pointsOfNoReturn.length > 0 ? ', until the first point of no return' : ''}`;
 }
@@ -171,7 +210,8 @@ function obstaclesText({ findings }: PlanReport): string {
 }
 
 function verdictOf(report: PlanReport): string {
-  const { blocked, findings, route, steps, target, assumption } = report;
+  const { blocked, findings, steps, target, assumption } = report;
+  const route = hopNamesOf(report);
   const obstacles = obstaclesText(report);
   const mayChange = steps.length > 0 && findings.some(({ severity }) => severity === 'Blocker');
   if (blocked) return `Blocked by ${obstacles}.${mayChange ? ' The steps may change once the blockers are gone.' : ''}`;

@@ -1,14 +1,16 @@
 import type { KarpenterUpgrade } from '../../api/resource.ts';
+import { goalOf } from '../../api/spec.ts';
 import type { StepStatus } from '../../api/status.ts';
 import { printableCopy } from '../output.ts';
 import { isFresh, phaseOf } from '../upgrade/progress.ts';
-import { findingsText, routeText } from './facts.ts';
+import { findingsText } from './facts.ts';
 import {
   isActive,
   messageOfStatus,
   nextCommandText,
   printableUpgrade,
   timeTakenBy,
+  wholeRouteOf,
   type StatusScene,
 } from './status.ts';
 
@@ -45,7 +47,7 @@ function eventsOf(given: KarpenterUpgrade, scene: StatusScene): ProgressEvent[] 
   const phase = phaseOf(upgrade);
   const next = nextCommandText(upgrade, scene.suggest);
   // The steps of a run that has ended are not news of the run that an edit asks for.
-  const isPast = !isFresh(upgrade) && upgrade.status.requestedVersion !== upgrade.spec.targetVersion;
+  const isPast = !isFresh(upgrade) && upgrade.status.requestedVersion !== goalOf(upgrade.spec);
   return [
     ...(isPast ? [] : eventsOfRun(upgrade, scene.now)),
     ...plain(Boolean(heldNodes) && `Nodes held against disruption: ${heldNodes}`),
@@ -55,9 +57,9 @@ function eventsOf(given: KarpenterUpgrade, scene: StatusScene): ProgressEvent[] 
 }
 
 function eventsOfRun({ status }: KarpenterUpgrade, now: Date): ProgressEvent[] {
-  const { route = [], fromVersion, steps = [] } = status;
-  const text = `Route: ${routeText(fromVersion, route)}`;
-  const opening = route.length > 0 ? [{ key: text, time: steps[0]?.startedAt, text }] : [];
+  const { steps = [] } = status;
+  const text = `Route: ${wholeRouteOf(status)}`;
+  const opening = wholeRouteOf(status) ? [{ key: text, time: steps[0]?.startedAt, text }] : [];
   return [...opening, ...steps.flatMap((step, index) => eventsOfStep(step, index, now))];
 }
 

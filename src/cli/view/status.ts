@@ -1,4 +1,5 @@
 import { KIND, type KarpenterUpgrade } from '../../api/resource.ts';
+import { goalOf, isKarpenterHop } from '../../api/spec.ts';
 import type { Phase, Status, StepStatus } from '../../api/status.ts';
 import { timestampOf } from '../../lib/units.ts';
 import type { Suggest } from '../invocation.ts';
@@ -12,8 +13,8 @@ import {
   factsText,
   findingsMarkdown,
   findingsText,
+  hopsText,
   present,
-  routeText,
   section,
   table,
   type Fact,
@@ -168,7 +169,9 @@ interface Section {
 }
 
 /** One for each hop, and one for a rollback: those are the steps that began after a failure. */
-function sectionsOf({ steps = [], route = [] }: Status): Section[] {
+function sectionsOf(status: Status): Section[] {
+  const { steps = [] } = status;
+  const route = hopsOf(status);
   const failed = steps.findIndex(({ state }) => state === 'Failed');
   const undo = failed < 0 ? -1 : steps.findIndex(({ state }, index) => index > failed && state !== 'Pending');
   const sections: Section[] = [];
@@ -180,6 +183,17 @@ function sectionsOf({ steps = [], route = [] }: Status): Section[] {
     else sections.push({ title, steps: [step] });
   }
   return sections;
+}
+
+/** Karpenter's hops and those that move nodes, in order. */
+function hopsOf({ steps = [], route = [] }: Status): string[] {
+  const names = [...new Set(steps.map(({ hop }) => hop))];
+  return names.every(isKarpenterHop) ? route : names;
+}
+
+/** Empty when there is no hop. */
+export function wholeRouteOf(status: Status): string {
+  return hopsText(status.fromVersion, hopsOf(status));
 }
 
 export function isActive({ state }: StepStatus): boolean {
@@ -205,10 +219,10 @@ export function messageOfStatus(upgrade: KarpenterUpgrade): string {
 
 function factsOfStatus(upgrade: KarpenterUpgrade, now: Date): Fact[] {
   const { spec, status } = upgrade;
-  const { steps = [], route = [] } = status;
+  const { steps = [] } = status;
   const taken = timeTakenBy(steps, now);
   return present([
-    ['Route', route.length > 0 ? routeText(status.fromVersion, route) : `to ${spec.targetVersion}`],
+    ['Route', wholeRouteOf(status) || `to ${goalOf(spec)}`],
     ['Karpenter', status.currentVersion],
     ['Progress', taken && `${progressOf(steps)} in ${taken}`],
     ['Approved', spec.approvedUpTo && phaseOf(upgrade) !== 'Succeeded' && `up to ${spec.approvedUpTo}`],

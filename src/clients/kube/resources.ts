@@ -20,8 +20,11 @@ function type(apiVersion: string, kind: string, plural: string = `${kind.toLower
 
 export const CONFIG_MAPS = type('v1', 'ConfigMap');
 export const CRDS = type('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
+export const DAEMON_SETS = type('apps/v1', 'DaemonSet');
 export const DEPLOYMENTS = type('apps/v1', 'Deployment');
 export const DISRUPTION_BUDGETS = type('policy/v1', 'PodDisruptionBudget');
+export const REPLICA_SETS = type('apps/v1', 'ReplicaSet');
+export const STATEFUL_SETS = type('apps/v1', 'StatefulSet');
 export const EVENTS = type('v1', 'Event');
 export const LEASES = type('coordination.k8s.io/v1', 'Lease');
 export const NAMESPACES = type('v1', 'Namespace');

@@ -24,6 +24,10 @@ export async function tryWrites(
   const dryRuns = dryRunsOf(context, store.namespace).filter(
     ({ purpose }) => !isOperator || purpose !== 'controllerPod',
   );
+  return tryDryRuns(kube, dryRuns, isOperator);
+}
+
+export async function tryDryRuns(kube: KubeClient, dryRuns: DryRun[], isOperator: boolean): Promise<Finding[]> {
   const types = new Map<string, Promise<ObjectRef | undefined>>();
   const rejections = await readEach(dryRuns, async (dryRun) => {
     const [apiVersion, kind] = [String(dryRun.object.apiVersion), String(dryRun.object.kind)];

@@ -6,6 +6,7 @@ import { jsonObject } from '../../clients/kube/schemas.ts';
 import { ALL_KINDS } from '../../karpenter/names.ts';
 import { isObject, type JsonObject } from '../../lib/json.ts';
 import { readCrds, storedType } from '../../observe/crds.ts';
+import type { Install } from '../../observe/install.ts';
 import { NOT_A_PROBE } from '../../observe/objects.ts';
 import { readInstall } from '../controller/release.ts';
 import { defineStep, DONE, toDo, type StepContext } from '../step.ts';
@@ -20,13 +21,25 @@ export const backUp = defineStep({
     `Back up ${version}: pools, classes, claims, CRDs, values, policies and the stack's template`,
 
   inspect: ({ awsFiles }, context) =>
-    readBaseline(context.notes)?.hop === context.hop ? DONE : toDo(() => takeBackup(context, awsFiles)),
+    readBaseline(context.notes)?.hop === context.hop ? DONE : toDo(() => takeWithBaseline(context, awsFiles)),
 });
 
-async function takeBackup(context: StepContext, awsFiles: Record<string, string>): Promise<void> {
+async function takeWithBaseline(context: StepContext, awsFiles: Record<string, string>): Promise<void> {
+  const install = await readInstall(context);
+  const baseline = new BaselineTaker(install);
+  await takeBackup(context, install, awsFiles, baseline);
+  await baseline.write(context);
+}
+
+export async function takeBackup(
+  context: StepContext,
+  install: Install,
+  awsFiles: Record<string, string>,
+  baseline?: BaselineTaker,
+): Promise<void> {
   const { kube, store, runId, hop, clock } = context;
   const { namespace, releaseName } = context.install;
-  const [install, crds] = await Promise.all([readInstall(context), readCrds(kube)]);
+  const crds = await readCrds(kube);
   const summary = {
     version: install.version,
     takenAt: clock.now().toISOString(),
@@ -36,20 +49,18 @@ async function takeBackup(context: StepContext, awsFiles: Record<string, string>
     crds: crds.map(({ metadata, spec }) => ({ metadata: { name: metadata.name }, spec })),
     awsFiles,
   };
-  const baseline = new BaselineTaker(install);
   const types = ALL_KINDS.flatMap((kind) => storedType(crds, kind) ?? []);
   await writeBackup(store, { name: backupName(runId, hop), runId }, summary, streamObjects(kube, types, baseline));
-  await baseline.write(context);
 }
 
 async function* streamObjects(
   kube: KubeClient,
   types: ResourceType[],
-  baseline: BaselineTaker,
+  baseline: BaselineTaker | undefined,
 ): AsyncGenerator<JsonObject> {
   for (const type of types) {
     for await (const page of kube.pages(type, jsonObject, { labelSelector: NOT_A_PROBE })) {
-      baseline.add(type.kind, page);
+      baseline?.add(type.kind, page);
       yield* page.map(withoutManagedFields);
     }
   }

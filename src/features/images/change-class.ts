@@ -25,6 +25,7 @@ export const changeClass = defineStep({
   kind: 'ChangeClass',
   args: argsSchema,
   reversible: true,
+  driftsNodes: true,
   describe({ name, alias, fields }) {
     const others = Object.keys(fields).filter((key) => key !== 'amiSelectorTerms');
     return `Change EC2NodeClass ${name} to ${alias}${others.length > 0 ? `, with its ${others.join(', ')}` : ''}`;

@@ -1,13 +1,14 @@
+import { z } from 'zod';
 import { HOLD_LABEL } from '../../api/resource.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { isConversionFailure, isTimeout } from '../../clients/kube/errors.ts';
 import { NODES } from '../../clients/kube/resources.ts';
 import { metadataOnly } from '../../clients/kube/schemas.ts';
 import { NOT_AUTO_MODE } from '../../karpenter/auto-mode.ts';
-import { POOL_LABEL, PROVISIONER_LABEL, REGISTERED_LABEL } from '../../karpenter/names.ts';
+import { CLASS_LABEL, POOL_LABEL, PROVISIONER_LABEL, REGISTERED_LABEL } from '../../karpenter/names.ts';
 import { inParallel } from '../../lib/concurrency.ts';
 import { NOT_A_PROBE, readAutoModePools, readClaims, type Claim } from '../../observe/objects.ts';
-import { defineStep, DONE, startSlice, toDo, type StepContext } from '../step.ts';
+import { defineNote, defineStep, DONE, startSlice, toDo, type StepContext } from '../step.ts';
 import { holdPatch, markedObjectSchema, patchAsSeen, releasePatch, type MarkedObject } from './node-marks.ts';
 
 // A hold is Karpenter's do-not-disrupt annotation on a Node, with a label that says it is ours to lift.
@@ -16,11 +17,21 @@ const RELEASE_BATCH = 500;
 // Reading claims may need the conversion webhook, which is down for part of a hop.
 const CLAIMS_TIMEOUT_MS = 5000;
 
-/** Karpenter's nodes that this run does not hold yet, and may. */
-async function* nodesToHold(kube: KubeClient, runId: string, cached: boolean = false): AsyncGenerator<MarkedObject[]> {
+/** Set while only the nodes of this class are held. */
+const HELD_CLASS = defineNote('heldClass', z.string().optional());
+
+/** Karpenter's nodes that this run does not hold yet, and may. One that names no class may be of any. */
+async function* nodesToHold(
+  { kube, runId, notes }: StepContext,
+  cached: boolean = false,
+): AsyncGenerator<MarkedObject[]> {
   const holdable = holdableIn(kube, runId);
-  for (const ownerLabel of [POOL_LABEL, PROVISIONER_LABEL]) {
-    const labelSelector = `${ownerLabel},${NOT_A_PROBE},${NOT_AUTO_MODE},${HOLD_LABEL}!=${runId}`;
+  const nodeClass = notes.read(HELD_CLASS);
+  const scopes = nodeClass
+    ? [`${POOL_LABEL},${CLASS_LABEL}=${nodeClass}`, `${POOL_LABEL},!${CLASS_LABEL}`]
+    : [POOL_LABEL, PROVISIONER_LABEL];
+  for (const scope of scopes) {
+    const labelSelector = `${scope},${NOT_A_PROBE},${NOT_AUTO_MODE},${HOLD_LABEL}!=${runId}`;
     for await (const page of kube.pages(NODES, markedObjectSchema, { labelSelector, metadataOnly: true, cached })) {
       const nodes = await holdable(page);
       if (nodes.length > 0) yield nodes;
@@ -99,12 +110,15 @@ export const holdNodes = defineStep({
   kind: 'HoldNodes',
   hold: 'starts',
   reversible: true,
-  describe: () => "Hold Karpenter's nodes against disruption",
+  args: z.object({ nodeClass: z.string().optional() }),
+  describe: ({ nodeClass }) =>
+    `Hold ${nodeClass ? `the nodes of the class ${nodeClass}` : "Karpenter's nodes"} against disruption`,
 
-  async inspect(_args, context) {
-    const { kube, runId, clock } = context;
+  async inspect({ nodeClass }, context) {
+    const { kube, runId, clock, notes } = context;
+    if (notes.read(HELD_CLASS) !== nodeClass) return toDo(() => notes.write(HELD_CLASS, nodeClass));
     const lookedAt = clock.now().getTime();
-    const pages = nodesToHold(kube, runId);
+    const pages = nodesToHold(context);
     const first = await pages.next();
     if (first.done) return DONE;
     return toDo(async () => {
@@ -118,9 +132,10 @@ export const holdNodes = defineStep({
 });
 
 /** Holds the nodes that have joined since, and returns how many. The API server's cache is fresh enough for this. */
-export async function holdNewNodes({ kube, runId }: StepContext): Promise<number> {
+export async function holdNewNodes(context: StepContext): Promise<number> {
+  const { kube, runId } = context;
   let count = 0;
-  for await (const nodes of nodesToHold(kube, runId, true)) {
+  for await (const nodes of nodesToHold(context, true)) {
     await hold(kube, nodes, runId);
     count += nodes.length;
   }

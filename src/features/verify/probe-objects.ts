@@ -39,7 +39,7 @@ export function probePool(original: ConfigObject, identity: ProbeIdentity): Json
           },
         }
       : { ...tainted(alpha), labels: { ...objectAt(alpha, 'labels'), ...labels }, ttlSecondsAfterEmpty: EMPTY_SECONDS };
-  return { apiVersion: original.raw.apiVersion, kind: original.kind, metadata: metadataOf(identity), spec };
+  return { apiVersion: original.raw.apiVersion, kind: original.kind, metadata: probeMetadata(identity), spec };
 }
 
 /** The claim that Karpenter would make from the probe's pool, for the cheapest node that it allows. */
@@ -55,7 +55,7 @@ export function probePod(identity: ProbeIdentity, { labels, image, resources }: 
   return {
     apiVersion: 'v1',
     kind: 'Pod',
-    metadata: { ...metadataOf(identity, labels), annotations },
+    metadata: { ...probeMetadata(identity, labels), annotations },
     spec: {
       nodeSelector: { [PROBE_LABEL]: identity.name },
       tolerations: [{ operator: 'Exists' }],
@@ -75,6 +75,6 @@ export function probePod(identity: ProbeIdentity, { labels, image, resources }: 
   };
 }
 
-function metadataOf({ name, runId }: ProbeIdentity, labels: Record<string, string> = {}): JsonObject {
+export function probeMetadata({ name, runId }: ProbeIdentity, labels: Record<string, string> = {}): JsonObject {
   return { name, labels: { ...labels, [PROBE_LABEL]: name, [RUN_LABEL]: runId } };
 }

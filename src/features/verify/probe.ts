@@ -15,7 +15,14 @@ import { isAboutRights, launchExcuses, poolsFailingBefore } from './causes.ts';
 import { isPool } from './config-changes.ts';
 import { hasNodes, poolsToCopy } from './planning/probe-pool.ts';
 import { probeClaim, probePod, probePool } from './probe-objects.ts';
-import { deleteOwnProbe, findProbeParts, inspectSweep, partsToDelete, type ProbePart } from './sweep-probe.ts';
+import {
+  deleteOwnProbe,
+  findProbeParts,
+  inspectSweep,
+  partsToDelete,
+  sweepWithResult,
+  type ProbePart,
+} from './sweep-probe.ts';
 import { inspectReadiness } from './verify-objects.ts';
 
 const argsSchema = z.object({
@@ -64,8 +71,8 @@ export const probe = defineStep({
     const name = nameOf(args, context);
     const parts = await findProbeParts(context);
     const readyNode = context.notes.read(readyNodeOf(name));
-    if (readyNode) return sweep(context, parts, resultOf(readyNode, context.notes.read(stuckClaimOf(name))));
-    if (!context.spec.verify.provisioning) return sweep(context, parts, 'Turned off in the spec');
+    if (readyNode) return sweepWithResult(context, parts, resultOf(readyNode, context.notes.read(stuckClaimOf(name))));
+    if (!context.spec.verify.provisioning) return sweepWithResult(context, parts, 'Turned off in the spec');
     const stale = parts.filter((part) => part.probe !== name);
     if (partsToDelete(stale).length > 0) return inspectSweep(context, stale);
     // The pod is made last.
@@ -81,11 +88,6 @@ function resultOf(node: string, stuckClaim: string | undefined): string {
     : result;
 }
 
-function sweep(context: StepContext, parts: ProbePart[], result: string): Inspection {
-  const swept = inspectSweep(context, parts);
-  return swept.state === 'Done' ? { state: 'Done', note: swept.note ? `${result}. ${swept.note}` : result } : swept;
-}
-
 async function inspectCreation(parts: ProbePart[], args: Args, context: StepContext): Promise<Inspection> {
   const findPool = async (): Promise<ConfigObject | undefined> =>
     (await findPoolsToCopy(args, await compareWithBaseline(context), context))[0];
@@ -98,7 +100,7 @@ async function inspectCreation(parts: ProbePart[], args: Args, context: StepCont
   const late = await findPool();
   if (late) return toDo(() => create(nameOf(args, context), late, context));
   const result = 'Not proved: no pool that the probe may copy could launch, for reasons other than the upgrade';
-  return sweep(context, parts, result);
+  return sweepWithResult(context, parts, result);
 }
 
 async function findPoolsToCopy(args: Args, comparison: Comparison, context: StepContext): Promise<ConfigObject[]> {

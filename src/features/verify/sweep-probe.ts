@@ -1,6 +1,6 @@
 import { PROBE_LABEL, RUN_LABEL } from '../../api/resource.ts';
 import { formatRef, NODES, PODS, type Collection, type ObjectRef } from '../../clients/kube/resources.ts';
-import { MACHINE, NODE_CLAIM, NODE_POOL, PROVISIONER } from '../../karpenter/names.ts';
+import { MACHINE, NODE_CLAIM, NODE_CLASS, NODE_POOL, PROVISIONER } from '../../karpenter/names.ts';
 import { millisecondsOf } from '../../lib/units.ts';
 import { storedTypes } from '../../observe/objects.ts';
 import { defineStep, DONE, toDo, waiting, type Inspection, type StepContext } from '../step.ts';
@@ -20,7 +20,7 @@ export interface ProbePart extends ObjectRef {
 
 /** Of every probe, whichever run made it, in the order in which they are deleted. */
 export async function findProbeParts({ kube, store }: StepContext): Promise<ProbePart[]> {
-  const karpenterTypes = await storedTypes(kube, [NODE_POOL, PROVISIONER, NODE_CLAIM, MACHINE]);
+  const karpenterTypes = await storedTypes(kube, [NODE_POOL, PROVISIONER, NODE_CLAIM, MACHINE, NODE_CLASS]);
   const collections: Collection[] = [{ ...PODS, namespace: store.namespace }, ...karpenterTypes, NODES];
   const find = async (collection: Collection): Promise<ProbePart[]> => {
     const found = await kube.listMetadata(collection, { labelSelector: PROBE_LABEL });
@@ -59,6 +59,11 @@ export function inspectSweep(context: StepContext, parts: ProbePart[]): Inspecti
     return waiting(`Karpenter has not removed the probe's ${formatRef(remaining)} yet`, { unlimited: true });
   const note = `The probe's ${formatRef(remaining)} is still terminating after ${timeout}. If it stays, Karpenter's log says why`;
   return { state: 'Done', note };
+}
+
+export function sweepWithResult(context: StepContext, parts: ProbePart[], result: string): Inspection {
+  const swept = inspectSweep(context, parts);
+  return swept.state === 'Done' ? { state: 'Done', note: swept.note ? `${result}. ${swept.note}` : result } : swept;
 }
 
 export const sweepProbe = defineStep({

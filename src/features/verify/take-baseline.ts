@@ -1,7 +1,7 @@
 import { metadataOnly, type Metadata } from '../../clients/kube/schemas.ts';
 import { contradicts, isDriftOnNow, requirementsOf } from '../../karpenter/drift.ts';
 import { hasMilestone } from '../../karpenter/milestones.ts';
-import { MACHINE, NODE_CLAIM, NODE_CLASS, NODE_POOL, POOL_HASH } from '../../karpenter/names.ts';
+import { CLASS_HASH, MACHINE, NODE_CLAIM, NODE_CLASS, NODE_POOL, POOL_HASH } from '../../karpenter/names.ts';
 import type { JsonObject } from '../../lib/json.ts';
 import { declaredImageOf } from '../../observe/controller.ts';
 import type { Install } from '../../observe/install.ts';
@@ -12,8 +12,6 @@ import { listHeldNodes } from '../nodes/hold-nodes.ts';
 import type { StepContext } from '../step.ts';
 import { readBaseline, writeBaseline } from './baseline.ts';
 import { classLabelOf, CONFIG_KINDS, imagesOf, recordOf } from './config-changes.ts';
-
-const CLASS_HASH = 'karpenter.k8s.aws/ec2nodeclass-hash';
 
 /** Picks up what the baseline needs while the objects stream into the backup, pools and classes before claims. */
 export class BaselineTaker {

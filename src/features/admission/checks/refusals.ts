@@ -74,6 +74,11 @@ const PURPOSES: Record<Purpose, { what: (rejection: Rejection) => string; remedy
     what: ({ source }) => `a NodeClaim to replace a node of ${source}`,
     remedy: 'Correct that pool, or set spec.nodes.replace to None',
   },
+  canary: {
+    what: ({ label, source }) => `${label}, which the run makes to try the new image of ${source}`,
+    remedy: 'Correct that class or its pool',
+  },
+  image: { what: ({ source }) => `the new image of ${source}`, remedy: 'Name another alias in spec.nodes.images' },
   crd: { what: ({ label }) => label, remedy: 'Set spec.karpenter.managedBy to External to apply the change yourself' },
   chart: { what: ({ label, hop }) => `${label} of the ${hop} chart`, remedy: "Change Karpenter's Helm values to suit" },
   controllerPod: {

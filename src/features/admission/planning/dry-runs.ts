@@ -17,7 +17,16 @@ import { plannedProbePool } from '../../verify/planning/probe-pool.ts';
 import { probePod, probePool } from '../../verify/probe-objects.ts';
 
 export type Purpose =
-  'secret' | 'probePod' | 'probePool' | 'converted' | 'replacement' | 'crd' | 'chart' | 'controllerPod';
+  | 'secret'
+  | 'probePod'
+  | 'probePool'
+  | 'converted'
+  | 'replacement'
+  | 'crd'
+  | 'chart'
+  | 'controllerPod'
+  | 'canary'
+  | 'image';
 
 export interface DryRun {
   purpose: Purpose;

@@ -43,12 +43,20 @@ export function supportFindings(route: Route, version: string, hasRunTarget: boo
   });
 }
 
+/** For a control plane that is to go to this minor under the target. */
+export function goalFindings(target: string, goal: string): Finding[] {
+  const minor = kubernetesMinorOf(goal) ?? 0;
+  if (minor <= supportedMinors(target).newest) return [];
+  const message = `Karpenter ${target} supports Kubernetes ${rangeOf(target)}, and spec.kubernetes asks for ${goal}.`;
+  return [kubernetesUnsupported.found({ message, remedy: wayOut({ from: target, target }, minor) })];
+}
+
 function rangeOf(release: string): string {
   const { oldest, newest } = supportedMinors(release);
   return newest === Infinity ? `1.${oldest} or later` : `1.${oldest} to 1.${newest}`;
 }
 
-function wayOut({ from, target }: Route, kubernetes: number): string {
+function wayOut({ from, target }: Pick<Route, 'from' | 'target'>, kubernetes: number): string {
   if (kubernetes < supportedMinors(target).oldest)
     return `Take these in order: ${legsTo(target, from, kubernetes).map(describeLeg).join('; then ')}.`;
   const next = nextSupporting(target, kubernetes);

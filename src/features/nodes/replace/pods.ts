@@ -11,7 +11,9 @@ const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 
 export const podSchema = z
   .object({
-    metadata: metadataSchema.extend({ ownerReferences: z.array(z.object({ kind: z.string() })).default([]) }),
+    metadata: metadataSchema.extend({
+      ownerReferences: z.array(z.object({ kind: z.string(), name: z.string().default('') })).default([]),
+    }),
     spec: placementSchema,
     status: z
       .object({ phase: z.string().default('Pending'), startTime: z.string().optional(), conditions: conditionsSchema })

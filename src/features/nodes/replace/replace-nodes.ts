@@ -83,10 +83,11 @@ async function look(scope: Scope, context: StepContext): Promise<Inspection> {
     return undoing.writes.length > 0 ? toDo(() => undoing.carryOut()) : halt;
   }
   if (selection.record) return toDo(selection.record, progressOf(selection));
-  const work = new PendingWork();
-  await collectWork(context, work, fleet, selection);
+  const limit = allowedUnavailable(context.spec.nodes.maxUnavailable, selection.total);
+  const work = await workToReplace(context, fleet, selection.left, limit);
   if (scope === 'Alpha') awaitLateMachines(work, fleet);
-  return inspectionOf(work, selection);
+  const progress = progressOf(selection);
+  return inspectionOf(work, selection.left, progress) ?? { state: 'Done', note: progress };
 }
 
 /** The user may take back their word at any time. The nodes in hand are then uncordoned. */
@@ -100,13 +101,14 @@ function reasonToHalt(scope: Scope, selection: Selection, { spec, hop }: StepCon
   return names.length === 0 || isAccepted(spec.acceptRisks, finding) ? undefined : { state: 'Blocked', finding };
 }
 
-async function collectWork(
+/** What is due to replace these nodes, with at most `limit` of them in hand. */
+export async function workToReplace(
   context: StepContext,
-  work: PendingWork,
   fleet: FleetState,
-  { left, total }: Selection,
-): Promise<void> {
-  const limit = allowedUnavailable(context.spec.nodes.maxUnavailable, total);
+  left: FleetNode[],
+  limit: number,
+): Promise<PendingWork> {
+  const work = new PendingWork();
   const [leaving, staying] = [left.filter(isLeaving), left.filter((node) => !isLeaving(node))];
   const paired = staying.filter(({ replacement }) => replacement);
   const unpaired = staying.filter(({ replacement }) => !replacement);
@@ -120,6 +122,7 @@ async function collectWork(
   const inHand = new Set(left.map(({ id }) => id));
   for (const claim of fleet.marked.filter(({ name }) => !inHand.has(replacedBy(name))))
     work.writes.push(() => settle(context, claim));
+  return work;
 }
 
 /** A Machine launched just before the fence will bring a node, or be deleted by Karpenter within 15 minutes. */
@@ -132,19 +135,24 @@ function progressOf({ total, left }: Selection): string {
   return `${total - left.length}/${total} nodes replaced`;
 }
 
-function inspectionOf(work: PendingWork, selection: Selection): Inspection {
+/** Undefined once the nodes are gone, and nothing is left to do or to wait for. */
+export function inspectionOf(work: PendingWork, left: FleetNode[], progress: string): Inspection | undefined {
   const { writes, waits, obstacles } = work;
-  const progress = progressOf(selection);
   if (writes.length > 0) {
     // The text must change with real progress and only then, since a new one restarts the time-out.
-    const away = selection.left.filter((node) => isDraining(node) || isLeaving(node)).length;
+    const away = left.filter((node) => isDraining(node) || isLeaving(node)).length;
     return toDo(() => work.carryOut(), away > 0 ? `${progress}, ${away} draining` : progress);
   }
-  const reasons = [...new Set([...obstacles, ...waits])];
-  if (selection.left.length + reasons.length === 0) return { state: 'Done', note: progress };
+  const reasons = [...obstacles, ...waits];
+  if (left.length + reasons.length === 0) return undefined;
+  return { state: 'Waiting', message: describeWait(progress, reasons), unlimited: obstacles.length > 0 };
+}
+
+export function describeWait(progress: string, all: string[]): string {
+  const reasons = [...new Set(all)];
   const rest = reasons.length - WAITS_SHOWN;
   const shown = [...reasons.slice(0, WAITS_SHOWN), ...(rest > 0 ? [`and ${rest} more`] : [])];
-  return { state: 'Waiting', message: `${progress}. Waiting: ${shown.join('; ')}`, unlimited: obstacles.length > 0 };
+  return `${progress}. Waiting: ${shown.join('; ')}`;
 }
 
 export const replaceNodes = defineStep({

@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import { counted } from '../../../api/finding.ts';
+import { CLASS_HASH } from '../../../karpenter/names.ts';
+import { readClaims, type Claim } from '../../../observe/objects.ts';
+import { nodeNamesOf } from '../../findings.ts';
+import { defineStep, DONE, startSlice, toDo, waiting } from '../../step.ts';
+import { listHeldNodes, release } from '../hold-nodes.ts';
+import type { ClassImages } from '../planning/class-images.ts';
+import { driftedAtStart, readClassImages } from './start.ts';
+
+/** Its cause is gone, and Karpenter has yet to notice. Released now, the node would be replaced for nothing. */
+function hasStaleDrift(claim: Claim, images: ClassImages): boolean {
+  const hasSameHash = claim.classHash === images.classOf(claim)?.metadata.annotations[CLASS_HASH];
+  return images.isCurrent(claim) && (claim.drift === 'AMIDrift' || (claim.drift === 'NodeClassDrift' && hasSameHash));
+}
+
+export const releaseMovedNodes = defineStep({
+  kind: 'ReleaseMovedNodes',
+  hold: 'ends',
+  reversible: true,
+  args: z.object({ nodeClass: z.string().optional() }),
+  describe: () => 'Lift the hold from the nodes',
+
+  async inspect({ nodeClass }, context) {
+    const { kube, notes, clock } = context;
+    if (!notes.read(driftedAtStart(context))) return DONE;
+    const lookedAt = clock.now().getTime();
+    const held = new Set(await listHeldNodes(kube));
+    if (held.size === 0) return DONE;
+    const [all, images] = await Promise.all([readClaims(kube), readClassImages(context)]);
+    const claims = all.filter(({ nodeName, deletedAt }) => held.has(nodeName ?? '') && !deletedAt);
+    const settling = claims.filter((claim) => images.isOf(claim, nodeClass) && hasStaleDrift(claim, images));
+    // An earlier run holds these for a hop that is still to come.
+    const kept = claims.filter(
+      (claim) =>
+        !images.isOf(claim, nodeClass) && (claim.drift ?? images.whyUnresolved(claim) ?? images.isOutdated(claim)),
+    );
+    for (const name of nodeNamesOf([...settling, ...kept])) held.delete(name);
+    if (held.size > 0)
+      return toDo(() => release(kube, [...held], startSlice(context, lookedAt)), `${held.size} nodes to release`);
+    if (settling.length > 0) {
+      const message = `Karpenter still marks ${counted('node', nodeNamesOf(settling))} as drifted`;
+      return waiting(message, { remaining: settling.length });
+    }
+    return kept.length > 0 ? { state: 'Done', note: `${counted('node', nodeNamesOf(kept))} still held` } : DONE;
+  },
+});
