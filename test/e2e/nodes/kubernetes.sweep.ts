@@ -76,6 +76,7 @@ test(
   'AL2 on 1.33 changes before Karpenter passes 1.5',
   async () => {
     const scene = await start({ from: '1.5.8', kubernetes: '1.32', alias: AL2, nodes: 1 });
+    await scene.sandbox.waitFor('the operator to lead', () => scene.operator.logs().includes('Leading'));
     await scene.sandbox.setKubernetes('1.33');
     await scene.upgrade.apply({ targetVersion: '1.14', nodes: imageSpec(GOOD), verify });
     const { steps } = await reach(scene, 'Succeeded');
