@@ -66,8 +66,9 @@ export async function markDisruption(cluster: Cluster, fleet: ClaimedFleet, clai
     if (!traits.v1Api) remaining = untilExpiry(pool, claim, cluster.nodeOf(claim.status?.providerID));
     const reason = settings.drift ? driftOf(cluster, fleet, pool, claim) : undefined;
     const drifted = `${dialect.conditionPrefix}Drifted`;
+    const present = conditionOf(claim, drifted);
     const conditions: ConditionChanges = {
-      [drifted]: reason ? (conditionOf(claim, drifted) ?? { ...TRUE, reason }) : null,
+      [drifted]: reason ? (present?.reason === reason ? present : { ...TRUE, reason }) : null,
       ...(!traits.v1Api && { [`${dialect.conditionPrefix}Expired`]: remaining <= 0 ? TRUE : null }),
     };
     await setStatus(cluster, claims, claim, { conditions });
