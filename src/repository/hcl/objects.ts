@@ -146,9 +146,7 @@ function reimport(checkout: Checkout, resource: Expression, object: JsonObject):
   // A provider may still plan to replace what it has imported, as with force_new or a CRD with no schema.
   setPreventDestroy(resource);
   const { file, node, source } = resource;
-  const isChild = new Resolver(checkout)
-    .callersOf(folder)
-    .some(({ expression }) => expression.block.startsWith('module.'));
+  const isChild = isChildModule(checkout, folder);
   const removed = `removed {\n  from = ${type}.${name}\n\n  lifecycle {\n    destroy = false\n  }\n}`;
   const blocks = [relabelled(source, fresh), `${FORGET_COMMENT}\n${removed}`, ...(isChild ? [] : [imported])];
   const renamed = (text: string): string =>
@@ -159,6 +157,11 @@ function reimport(checkout: Checkout, resource: Expression, object: JsonObject):
   }
   const inRoot = `${place}: Terraform takes import blocks only in a root module. Add this to each that calls this module, with the module's address before the resource's, and its variables filled in:\n${imported}`;
   return isChild ? [inRoot] : [];
+}
+
+/** Imports and state commands belong to a root module. */
+export function isChildModule(checkout: Checkout, folder: string): boolean {
+  return new Resolver(checkout).callersOf(folder).some(({ expression }) => expression.block.startsWith('module.'));
 }
 
 /** Undefined where the object's name is a variable of a template file, which the resource cannot see. */

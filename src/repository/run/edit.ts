@@ -156,8 +156,11 @@ class ChartsEditor {
     const isExact = request.purpose !== undefined;
     const { change, withheld } = controllerValues(install, { chart, from, to, overrides: request.overrides, isExact });
     if (withheld.length > 0) {
+      // What is owed to a tool that leaves no mark is not published, but it is live.
+      const { name, namespace } = chart.release;
+      const reader = request.purpose === 'CatchUp' ? `helm get values ${name} -n ${namespace}` : 'status --changes';
       this.result.remaining.push(
-        `${String(install.declared)}: Set ${withheld.join(', ')} where you keep such values. The checkout does not have the text, so it may be secret, and was not written. \`status --changes\` prints it.`,
+        `${String(install.declared)}: Set ${withheld.join(', ')} where you keep such values. The checkout does not have the text, so it may be secret, and was not written. \`${reader}\` prints it.`,
       );
     }
     return { version: to, values: change };

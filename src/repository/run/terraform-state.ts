@@ -4,9 +4,8 @@ import type { ChartEdit } from '../../karpenter/owners/edits.ts';
 import type { Checkout } from '../checkout.ts';
 import { TERRAFORM } from '../convert-checkout.ts';
 import { openHcl } from '../hcl/expression.ts';
-import { FORGET_COMMENT } from '../hcl/objects.ts';
+import { FORGET_COMMENT, isChildModule } from '../hcl/objects.ts';
 import { loadHclParser } from '../hcl/parse.ts';
-import { Resolver } from '../hcl/resolve.ts';
 import type { Release } from '../layout.ts';
 
 const IMPORT_COMMENT = '# The upgrade has installed this release already.';
@@ -15,10 +14,7 @@ const IMPORT_COMMENT = '# The upgrade has installed this release already.';
 export function importRelease(checkout: Checkout, { declared, title }: Release, { release }: ChartEdit): string[] {
   const id = `${release.namespace}/${release.name}`;
   const isRepeated = ['count', 'for_each'].some((key) => declared.at(key).value !== undefined);
-  const isChild = new Resolver(checkout)
-    .callersOf(posix.dirname(declared.file))
-    .some(({ expression }) => expression.block.startsWith('module.'));
-  if (isRepeated || isChild) {
+  if (isRepeated || isChildModule(checkout, posix.dirname(declared.file))) {
     return [
       `${String(declared)}: The release of ${title} exists already. Import it in the root module before you apply, with the id ${id}.`,
     ];
@@ -38,21 +34,23 @@ export async function forgetByHand(checkout: Checkout, isOurs: (file: string) =>
   );
   if (paths.length > 0) await loadHclParser();
   return [...Map.groupBy(paths, (path) => posix.dirname(path))].flatMap(([folder, files]) => {
-    const addresses = files
-      .flatMap((path) => openHcl(checkout, path)?.blocks(/^removed$/) ?? [])
-      .map((block) => block.at('from')?.source ?? '')
-      .filter((address) => /^(kubernetes|kubectl)_manifest\.[\w-]+$/.test(address));
-    const isChild = new Resolver(checkout)
-      .callersOf(folder)
-      .some(({ expression }) => expression.block.startsWith('module.'));
-    const where = isChild
-      ? `in each root module that calls ${folder}, with the module's address before each`
-      : `in ${folder}`;
-    const command = `terraform state rm ${addresses.join(' ')}`;
-    return addresses.length > 0
-      ? `The cluster no longer serves the API at which Terraform's state has the pools, so no plan works until they are out of it. Run this once ${where}, with tofu for OpenTofu, just before you apply. It deletes nothing in the cluster: ${command}`
-      : [];
+    const addresses = files.flatMap((path) => forgottenIn(checkout, path));
+    if (addresses.length === 0) return [];
+    const name = folder === '.' ? "the checkout's top folder" : folder;
+    const where = isChildModule(checkout, folder)
+      ? `in each root module that calls ${name}, with the module's address before each resource`
+      : `in ${name}`;
+    return `The cluster no longer serves the API at which Terraform's state has the pools, so no plan works until they are out of it. Just before you apply, run this once ${where}. For OpenTofu, type tofu. It deletes nothing in the cluster: terraform state rm ${addresses.join(' ')}`;
   });
+}
+
+/** A `removed` block of the team's own may be meant to destroy, which taking its resource out of the state would prevent. */
+function forgottenIn(checkout: Checkout, path: string): string[] {
+  const text = checkout.read(path);
+  return (openHcl(checkout, path)?.blocks(/^removed$/) ?? [])
+    .filter(({ node }) => text.slice(0, node.start).trimEnd().endsWith(FORGET_COMMENT))
+    .map((block) => block.at('from')?.source ?? '')
+    .filter((address) => /^(kubernetes|kubectl)_manifest\.[\w-]+$/.test(address));
 }
 
 /** Only the blocks that `edit` wrote, which their comments mark. Returns whether there were any. */

@@ -145,7 +145,9 @@ spec:
     expect(JSON.stringify(charts[0].valueEdits)).toContain('hunter2');
     const result = await edit({ 'release.yaml': release }, { charts });
     expect(JSON.stringify(result)).not.toContain('hunter2');
-    expect(result.remaining).toEqual([expect.stringContaining('Set controller.env where')]);
+    expect(result.remaining).toEqual([expect.stringMatching(/Set controller\.env where.*`status --changes`/)]);
+    const { remaining } = await edit({ 'release.yaml': release }, { charts }, { purpose: 'CatchUp' });
+    expect(remaining).toEqual([expect.stringContaining('`helm get values karpenter -n autoscaling`')]);
   });
 
   test('are not overridden by an old default', async () => {
@@ -267,19 +269,21 @@ spec:
     const values = `  values = [<<-EOT\n${indented(named('demo'), 4)}\n  EOT\n  ]`;
     const own = 'import {\n  to = aws_iam_role.karpenter\n  id = "karpenter"\n}\n';
     const manifest = `resource "kubernetes_manifest" "a" {\n  manifest = yamldecode(<<-EOT\n${indented(pool('a'), 4)}\n  EOT\n  )\n}\n`;
-    const files = { 'main.tf': `${own}\n${helmRelease('"0.36.2"', values)}`, 'pools.tf': manifest };
+    const retired = 'removed {\n  from = kubernetes_manifest.retired\n}\n\n';
+    const files = { 'main.tf': `${own}\n${helmRelease('"0.36.2"', values)}`, 'pools.tf': retired + manifest };
     const charts = [crds('1.14.1', { isInstalled: true }), controller('0.36.2', '1.14.1')];
     const objects = [published('NodePool', 'a', using('default'))];
     const caughtUp = await edit(files, { charts, objects }, { purpose: 'CatchUp' });
-    expect([caughtUp.versions, caughtUp.remaining]).toEqual([['1.14.1', '1.14.1'], []]);
+    expect(caughtUp.versions).toEqual(['1.14.1', '1.14.1']);
+    expect(caughtUp.remaining).toEqual([expect.stringMatching(/top folder.*state rm kubernetes_manifest\.a$/)]);
     expect(caughtUp.files['main.tf']).toMatch(/port: 8000[^]*id = "autoscaling\/karpenter-crd"/);
-    expect(caughtUp.files['pools.tf']).toMatch(/^removed \{[^]*^import \{/m);
+    expect(caughtUp.files['pools.tf']).toMatch(/^removed \{\n {2}from = kubernetes_manifest\.a$[^]*^import \{/m);
 
     const { files: tidied } = await edit(caughtUp.dir, {}, { purpose: 'TidyUp' });
     expect(tidied['main.tf'].match(/^import \{[^}]*\}\n/gm)).toEqual([own]);
-    expect(tidied['pools.tf']).toMatch(
-      /^resource "kubernetes_manifest" "a_v1" \{[^]*prevent_destroy = true\n {2}\}\n\}\n$/,
-    );
-    expect(tidied['pools.tf']).not.toMatch(/^(removed|import) /m);
+    const [before, pools] = tidied['pools.tf'].split(retired);
+    expect(before).toBe('');
+    expect(pools).toMatch(/^resource "kubernetes_manifest" "a_v1" \{[^]*prevent_destroy = true\n {2}\}\n\}\n$/);
+    expect(pools).not.toMatch(/^(removed|import) /m);
   });
 });
