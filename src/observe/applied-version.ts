@@ -3,6 +3,7 @@ import type { KubeClient } from '../clients/kube/client.ts';
 import { KUBELET_ANNOTATION } from '../karpenter/conversion/index.ts';
 import { parseManifest } from '../karpenter/manifest.ts';
 import { NODE_CLASS, NODE_POOL } from '../karpenter/names.ts';
+import type { OwnerType } from '../karpenter/owners/owner.ts';
 import { OWNER_TYPES, typeOfOwner, type Owner } from '../karpenter/ownership.ts';
 import { parsedJson } from '../karpenter/values/tree.ts';
 import { valueAt } from '../lib/json.ts';
@@ -40,31 +41,29 @@ const KUBELET_FIELD = ['metadata', 'annotations', KUBELET_ANNOTATION];
 
 /** Whether the owner's source still needs converting: it is v1beta1, or keeps the kubelet settings on the pool. */
 export function isAppliedAsBeta(object: ConfigObject, inventory: Inventory): boolean {
-  const { version, declares } = lastApplyOf(object);
-  return (inventory(object) ?? version) === 'v1beta1' || declares(KUBELET_FIELD);
+  const { version, hasKubelet } = lastApplyOf(object);
+  return (inventory(object) ?? version) === 'v1beta1' || hasKubelet;
 }
 
 /** What the object itself records of its owner's last apply, whether that was server-side or not. */
-function lastApplyOf({ raw, kind, metadata }: ConfigObject): {
-  version?: string;
-  declares: (path: string[]) => boolean;
-} {
+function lastApplyOf({ raw, kind, metadata }: ConfigObject): { version?: string; hasKubelet: boolean } {
+  const toolOf = (manager: string): OwnerType | undefined =>
+    OWNER_TYPES.find(({ fieldManager }) => fieldManager && manager.startsWith(fieldManager));
   const entry = fieldsSchema
     .parse(valueAt(raw, ['metadata', 'managedFields']))
-    .find(
-      ({ operation, manager }) =>
-        operation === 'Apply' &&
-        OWNER_TYPES.some(({ fieldManager }) => fieldManager && manager.startsWith(fieldManager)),
-    );
+    .find(({ operation, manager }) => operation === 'Apply' && toolOf(manager));
   if (entry) {
     const asField = (key: string): string => `f:${key}`;
     const declares = (path: string[]): boolean => valueAt(entry.fieldsV1, path.map(asField)) !== undefined;
-    return { version: declares(V1_FIELDS[kind] ?? []) ? versionIn(entry.apiVersion) : 'v1beta1', declares };
+    return {
+      version: declares(V1_FIELDS[kind] ?? []) ? versionIn(entry.apiVersion) : 'v1beta1',
+      hasKubelet: declares(KUBELET_FIELD) && !toolOf(entry.manager)?.appliesWhatItRead,
+    };
   }
   const manifest = parsedJson(metadata.annotations['kubectl.kubernetes.io/last-applied-configuration'] ?? '');
   return {
     version: versionIn(valueAt(manifest, ['apiVersion'])),
-    declares: (path) => valueAt(manifest, path) !== undefined,
+    hasKubelet: valueAt(manifest, KUBELET_FIELD) !== undefined,
   };
 }
 

@@ -1,8 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import { crdsAheadFinding } from '../../src/features/handoff/checks/off-route.ts';
 import { pendingChangeOf } from '../../src/features/handoff/publication.ts';
+import { KUBELET_ANNOTATION } from '../../src/karpenter/conversion/index.ts';
 import { routeOf } from '../../src/plan/route.ts';
 import { specSchema } from '../../src/api/spec.ts';
+import { isAppliedAsBeta } from '../../src/observe/applied-version.ts';
 import { observeSync } from '../../src/observe/owner-sync.ts';
 import { outlinePlan } from '../../src/plan/assumed/outline.ts';
 import { commitsOf } from '../../src/plan/commits.ts';
@@ -157,6 +159,23 @@ test.each([
     );
   },
 );
+
+test.each([
+  ['kustomize-controller', 'v1', true],
+  // Its provider applies the annotations of the object that it has imported, whatever its manifest says.
+  ['Terraform', 'v1', false],
+  ['Terraform', 'v1beta1', true],
+])('a pool that %s has applied as %s, with the kubelet annotation, must be converted: %s', (manager, version, must) => {
+  const reference = version === 'v1' ? { 'f:group': {} } : { 'f:name': {} };
+  const fieldsV1 = {
+    'f:metadata': { 'f:annotations': { [`f:${KUBELET_ANNOTATION}`]: {} } },
+    'f:spec': { 'f:template': { 'f:spec': { 'f:nodeClassRef': reference } } },
+  };
+  // By then the run has updated the version in the entry.
+  const managedFields = [{ manager, operation: 'Apply', apiVersion: 'karpenter.sh/v1', fieldsV1 }];
+  const pool = { kind: 'NodePool', raw: { metadata: { managedFields } } };
+  expect(isAppliedAsBeta(pool, () => undefined)).toBe(must);
+});
 
 test('an Application that is known with and without its namespace is named once', () => {
   const owner = { kind: 'Application', name: 'karpenter' };

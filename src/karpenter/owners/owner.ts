@@ -17,6 +17,8 @@ export interface OwnerType {
   marks?: RegExp;
   /** How the name of its field manager starts. */
   fieldManager?: string;
+  /** Its apply sends back what it has read of an object, so it comes to own annotations that its source does not have. */
+  appliesWhatItRead?: boolean;
   /** The owner that the object's own marks name. `witnesses` come from `findWitnesses`. */
   recognise?(object: MarkedObject, witnesses: readonly string[]): OwnerName | undefined;
   /** For a mark that proves nothing alone: the names of the owners that say they deploy this Deployment. */

@@ -11,6 +11,7 @@ export const terraform: OwnerType = {
   title: 'Terraform',
   usesHelm: true,
   fieldManager: 'Terraform',
+  appliesWhatItRead: true,
   recognise: (object) => (MANAGERS.some((manager) => wasWrittenBy(object, manager)) ? { name: '' } : undefined),
   chartInstructions,
   poolInstructions: [
