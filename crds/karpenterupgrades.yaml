@@ -39,6 +39,10 @@ spec:
           type: string
           jsonPath: .status.currentVersion
           priority: 1
+        - name: Healthy
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Healthy")].status
+          priority: 1
         - name: Message
           type: string
           jsonPath: .status.message
@@ -368,7 +372,7 @@ spec:
                   description: The version that the run started from.
                   type: string
                 currentVersion:
-                  description: The running image's version.
+                  description: The version of Karpenter that runs now, also after the run.
                   type: string
                 requestedVersion:
                   description: The spec.targetVersion that this status is about, followed by any images and Kubernetes version.
@@ -604,7 +608,7 @@ spec:
                       - startedAt
                       - finishedAt
                 conditions:
-                  description: Ready, Reconciling, Stalled, and one for each stage.
+                  description: Ready, Reconciling, Stalled, Healthy, and one for each stage.
                   type: array
                   items:
                     type: object
@@ -612,7 +616,7 @@ spec:
                       type:
                         type: string
                         maxLength: 316
-                        description: Ready, Reconciling, Stalled, or a stage of the run.
+                        description: Ready, Reconciling, Stalled, Healthy, or a stage of the run.
                       status:
                         type: string
                         enum:

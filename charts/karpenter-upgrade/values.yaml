@@ -74,6 +74,7 @@ prometheusRule:
   stalledFor: 15m
   nodesHeldFor: 4h
   temporaryPolicyFor: 24h
+  unhealthyFor: 15m
 
 # A ConfigMap for Grafana's dashboard sidecar.
 dashboard:

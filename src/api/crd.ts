@@ -46,6 +46,7 @@ const PRINTER_COLUMNS = [
   { name: 'Step', type: 'string', jsonPath: '.status.currentStep' },
   { name: 'Age', type: 'date', jsonPath: '.metadata.creationTimestamp' },
   { name: 'Running', type: 'string', jsonPath: '.status.currentVersion', priority: 1 },
+  { name: 'Healthy', type: 'string', jsonPath: '.status.conditions[?(@.type=="Healthy")].status', priority: 1 },
   { name: 'Message', type: 'string', jsonPath: '.status.message', priority: 1 },
 ];
 

@@ -28,7 +28,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-function asSentence(text: string): string {
+export function asSentence(text: string): string {
   const trimmed = text.trim();
   // A remedy that ends in a command must stay fit to paste.
   return /[.!?`]$/.test(trimmed) || trimmed.includes('kubectl ') ? trimmed : `${trimmed}.`;

@@ -17,6 +17,9 @@ export const NODE_STAGES = ['NodeImagesUpdated', 'KubernetesUpgraded'] as const;
 
 export type Stage = (typeof STAGES)[number] | (typeof NODE_STAGES)[number];
 
+/** The condition that says whether the install is sound, once a run has ended. */
+export const HEALTHY = 'Healthy';
+
 export const PHASES = [
   'Pending',
   'Running',
@@ -37,7 +40,7 @@ export const CHANGE_STATES = ['NotCommitted', 'Applying', 'Failed'] as const;
 const time = z.string().meta({ format: 'date-time' });
 
 const conditionSchema = z.object({
-  type: z.string().max(316).describe('Ready, Reconciling, Stalled, or a stage of the run.'),
+  type: z.string().max(316).describe('Ready, Reconciling, Stalled, Healthy, or a stage of the run.'),
   status: z.enum(['True', 'False', 'Unknown']).describe('Whether the condition holds.'),
   reason: z.string().min(1).max(1024).describe('Why, as one word.'),
   message: z.string().max(32768).describe('Why, for people.'),
@@ -93,7 +96,7 @@ export const statusSchema = z.object({
   message: z.string().optional().describe('One line on what is happening, or what to do.'),
   runId: z.string().optional().describe('The id of the run. Its holds, probes, policies and Secrets carry it.'),
   fromVersion: z.string().optional().describe('The version that the run started from.'),
-  currentVersion: z.string().optional().describe("The running image's version."),
+  currentVersion: z.string().optional().describe('The version of Karpenter that runs now, also after the run.'),
   requestedVersion: z
     .string()
     .optional()
@@ -122,7 +125,7 @@ export const statusSchema = z.object({
     .array(conditionSchema)
     .meta({ 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] })
     .optional()
-    .describe('Ready, Reconciling, Stalled, and one for each stage.'),
+    .describe('Ready, Reconciling, Stalled, Healthy, and one for each stage.'),
 });
 
 export type Phase = (typeof PHASES)[number];

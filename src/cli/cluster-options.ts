@@ -21,7 +21,7 @@ export function ownPodNamespace(): string | undefined {
   return existsSync(POD_NAMESPACE_FILE) ? readFileSync(POD_NAMESPACE_FILE, 'utf8').trim() : undefined;
 }
 
-/** The clients that a command's options describe. `defaults.namespace` serves when no option names one. */
+/** The clients that a command's options describe. A namespace or context in `defaults` serves when no option names one. */
 export function clientsOf(command: Command, defaults: Partial<ClientSettings> = {}): Clients {
   const options: unknown = command.optsWithGlobals();
   const { kubeconfig, context, namespace } = optionsSchema.parse(options);
@@ -29,26 +29,26 @@ export function clientsOf(command: Command, defaults: Partial<ClientSettings> = 
     signal: new AbortController().signal,
     ...defaults,
     kubeconfig,
-    context,
+    context: context ?? defaults.context,
     namespace: namespace || (defaults.namespace ?? DEFAULT_OPERATOR_NAMESPACE),
     source: createReleaseSource(sourceSettingsFrom(options), cacheDirFrom(options)),
   });
 }
 
 /** Tries the API server once first: the clients' patience suits an operator, and not a person at a prompt. */
-export async function reachCluster(command: Command): Promise<Clients> {
-  const clients = clientsOf(command);
+export async function reachCluster(command: Command, context?: string): Promise<Clients> {
+  const clients = clientsOf(command, { context });
   const signal = AbortSignal.timeout(FIRST_ANSWER_SECONDS * 1000);
   try {
     await clients.kube.with({ signal, retries: 0 }).serverVersion();
   } catch (error) {
-    throw signal.aborted ? errorFromNetwork(serverOf(command), `waited ${FIRST_ANSWER_SECONDS} s`) : error;
+    throw signal.aborted ? errorFromNetwork(serverOf(command, context), `waited ${FIRST_ANSWER_SECONDS} s`) : error;
   }
   return clients;
 }
 
-export function serverOf(command: Command): string {
-  return connect(optionsSchema.parse(command.optsWithGlobals())).server;
+export function serverOf(command: Command, context?: string): string {
+  return connect({ context, ...optionsSchema.parse(command.optsWithGlobals()) }).server;
 }
 
 export function addNamespaceOption(command: Command): Command {

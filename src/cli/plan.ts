@@ -1,10 +1,10 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import type { Command } from 'commander';
 import { specSchema, type Spec } from '../api/spec.ts';
 import { addNamespaceOption } from './cluster-options.ts';
 import { wayToStart } from './invocation.ts';
 import { formatOption, printJson, printLines, tell, type Format } from './output.ts';
 import type { PlanReport } from './planning/report.ts';
-import { addSpecOptions, fieldOption, resourceFileOf, withOptions } from './planning/spec-options.ts';
+import { addSpecOptions, fieldOption, kubernetesOf, resourceFileOf, withOptions } from './planning/spec-options.ts';
 import { addSourceOptions } from './source-options.ts';
 import { planMarkdown, planText } from './view/plan.ts';
 import { styleOf } from './view/style.ts';
@@ -33,12 +33,6 @@ export function define(command: Command): void {
     .option('--kubernetes <version>', 'with --from: the Kubernetes version to check, such as 1.29', kubernetesOf)
     .addOption(formatOption());
   addSourceOptions(addNamespaceOption(command)).addHelpText('after', EXAMPLES).action(plan);
-}
-
-function kubernetesOf(text: string): string {
-  const minor = /^v?(1\.[1-9]\d?)(\.\d+([-+].*)?)?$/.exec(text)?.[1];
-  if (minor === undefined) throw new InvalidArgumentError('Give a version such as 1.29.');
-  return minor;
 }
 
 async function plan(options: PlanOptions, command: Command): Promise<void> {

@@ -7,6 +7,11 @@ interface CommandEntry {
 }
 
 export const COMMANDS: Record<string, CommandEntry> = {
+  check: {
+    group: 'Upgrade',
+    summary: 'Say whether the install is sound, and what stands in the way of a Kubernetes minor',
+    load: () => import('./check.ts'),
+  },
   plan: {
     group: 'Upgrade',
     summary: 'Show what an upgrade would do, and change nothing',

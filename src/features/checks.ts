@@ -12,6 +12,7 @@ export { checkConversion, checkWebhookPolicy } from './crds/checks/conversion.ts
 export { checkGarbageCollector, checkSkippedStops, checkTerminating, checkVersionSkew } from './crds/checks/storage.ts';
 export { checkCrdsOnRoute, checkOnRoute } from './handoff/checks/off-route.ts';
 export { checkOwners } from './handoff/checks/owners.ts';
+export { checkAl2 } from './kubernetes/checks/al2.ts';
 export { checkKubernetes } from './kubernetes/checks/support.ts';
 export { checkAutoMode, checkHold, checkStuckClaims } from './nodes/checks/fleet.ts';
 export { checkNodesDrifted } from './nodes/checks/drift.ts';

@@ -80,3 +80,30 @@ export function fingerprintOf(spec: CrdSpec): string {
   ]);
   return hashOf([versions, conversionServiceOf(spec)]);
 }
+
+/** The fields of the API version that a release stores, as paths such as `.spec.kubelet.maxPods`. */
+export interface CrdFields {
+  name: string;
+  apiVersion: string;
+  fields: string[];
+}
+
+export function crdFieldsOf({ metadata: { name }, spec }: CrdDefinition): CrdFields {
+  const apiVersion = storageVersionOf(spec);
+  return { name, apiVersion, fields: fieldsOf(spec, apiVersion) ?? [] };
+}
+
+/** Undefined when the CRD lacks that version. */
+export function fieldsOf({ versions }: CrdSpec, apiVersion: string): string[] | undefined {
+  const schema = versions.find(({ name }) => name === apiVersion)?.schema;
+  return isObject(schema) ? pathsIn(schema.openAPIV3Schema, '') : undefined;
+}
+
+function pathsIn(schema: unknown, path: string): string[] {
+  if (!isObject(schema)) return [];
+  const children = Object.entries(isObject(schema.properties) ? schema.properties : {});
+  return [
+    ...children.flatMap(([name, child]) => [`${path}.${name}`, ...pathsIn(child, `${path}.${name}`)]),
+    ...pathsIn(schema.items, path),
+  ];
+}

@@ -15,6 +15,8 @@ const MILESTONES = {
   /** The controller panics on a selected reservation that EC2 does not mark as interruptible or not. */
   capacityBlockPanic: CAPACITY_BLOCK_PANIC,
   bottlerocketRaid: '>=1.1',
+  /** A class with an al2 alias is not ready on Kubernetes 1.33 and later. Earlier releases keep its old images. */
+  refusesAl2: '>=1.6',
 } as const;
 
 export type Milestone = keyof typeof MILESTONES;

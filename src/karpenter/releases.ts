@@ -21,6 +21,8 @@ export interface Minor {
   hashVersionFromPatch?: number;
   /** The first patch with a conversion webhook, whose CRDs serve v1beta1 and v1. */
   conversionFromPatch?: number;
+  /** The last month in which a long-term release gets fixes, as Karpenter's SUPPORT.md gives it. */
+  supportedUntil?: string;
   /** Patch numbers that were skipped. */
   unreleased?: readonly number[];
 }
@@ -68,12 +70,12 @@ export const MINORS: readonly Minor[] = [
   { minor: '1.7', newestPatch: 6, era: 'v1', kubernetes: ['1.26', '1.34'], kubernetesBefore: { patch: 4, upTo: '1.33' } },
   { minor: '1.8', newestPatch: 8, era: 'v1', kubernetes: ['1.26', '1.34'],
     avoid: { 0: 'its chart misspells the StaticCapacity feature gate', 4: 'it has a fault in topology spread' } },
-  { minor: '1.9', newestPatch: 2, era: 'v1', kubernetes: ['1.26', '1.35'] },
+  { minor: '1.9', newestPatch: 2, era: 'v1', kubernetes: ['1.26', '1.35'], supportedUntil: '2027-02' },
   { minor: '1.10', newestPatch: 2, era: 'v1', kubernetes: ['1.26', '1.35'] },
   { minor: '1.11', newestPatch: 3, era: 'v1', kubernetes: ['1.26', '1.35'], avoid: { 0: REVERTED_CORE, 2: REVERTED_CORE } },
   { minor: '1.12', newestPatch: 2, era: 'v1', kubernetes: ['1.26', '1.35'] },
   { minor: '1.13', newestPatch: 1, era: 'v1', kubernetes: ['1.26', '1.36'] },
-  { minor: '1.14', newestPatch: 1, era: 'v1', kubernetes: ['1.26', '1.36'] },
+  { minor: '1.14', newestPatch: 1, era: 'v1', kubernetes: ['1.26', '1.36'], supportedUntil: '2027-07' },
 ];
 
 export function newestOf(row: Minor): string {

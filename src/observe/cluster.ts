@@ -50,17 +50,22 @@ export interface Cluster extends KarpenterObjects {
   nodes: NodeFacts[];
 }
 
-export async function observeCluster(kube: KubeClient, hints: Spec['karpenter']): Promise<Cluster> {
+/** Without the fleet, of which there may be thousands, the lists of nodes and claims are empty. */
+export async function observeCluster(
+  kube: KubeClient,
+  hints: Spec['karpenter'],
+  { withFleet }: { withFleet: boolean } = { withFleet: true },
+): Promise<Cluster> {
   const [kubernetes, install, crds, nodes] = await Promise.all([
     kube.serverVersion(),
     observeInstall(kube, hints),
     readCrds(kube),
-    kube.list(NODES, nodeSchema),
+    withFleet ? kube.list(NODES, nodeSchema) : [],
   ]);
   const failures = new Set<string>();
   const owner = crds.map(releaseOfCrd).findLast(Boolean);
   const [objects, crdRelease] = await Promise.all([
-    readObjects(kube, crds, failures),
+    readObjects(kube, crds, failures, withFleet),
     owner && observeRelease(kube, owner),
     ...CONVERTED_KINDS.map(async (kind) => {
       const crd = crdOf(crds, kind);
@@ -92,7 +97,12 @@ function haveConversion(crds: LiveCrd[]): boolean {
 }
 
 /** Preflight must go on, and explain, while Karpenter's objects are unreadable. */
-async function readObjects(kube: KubeClient, crds: LiveCrd[], failures: Set<string>): Promise<KarpenterObjects> {
+async function readObjects(
+  kube: KubeClient,
+  crds: LiveCrd[],
+  failures: Set<string>,
+  withFleet: boolean,
+): Promise<KarpenterObjects> {
   const tolerate = (error: unknown): never[] => {
     if (!isConversionFailure(error)) throw error;
     failures.add(error.details.cause);
@@ -100,7 +110,8 @@ async function readObjects(kube: KubeClient, crds: LiveCrd[], failures: Set<stri
   };
   const configs = (kind: KarpenterKind): Promise<ConfigObject[]> =>
     listWithAutoMode(kube, storedType(crds, kind)).catch(tolerate);
-  const claimsOf = (kind: KarpenterKind): Promise<Claim[]> => listClaims(kube, storedType(crds, kind)).catch(tolerate);
+  const claimsOf = (kind: KarpenterKind): Promise<Claim[]> =>
+    listClaims(kube, withFleet ? storedType(crds, kind) : undefined).catch(tolerate);
   const [allPools, classes, claims, provisioners, nodeTemplates, machines] = await Promise.all([
     configs(NODE_POOL),
     configs(NODE_CLASS),

@@ -69,7 +69,7 @@ export interface EksCluster {
 type Eks = AwsSession['eks'];
 type Tolerate = <T>(reading: Promise<T>) => Promise<T | undefined>;
 
-/** Throws only when the signal aborts. None of these reads is one that a run cannot do without. */
+/** Throws only when the signal aborts. With no minors, it reads only the control plane's version and its support. */
 export async function observeEks(
   aws: Aws,
   { region, clusterName }: EksCluster,
@@ -100,13 +100,15 @@ async function connect(aws: Aws, given: string | undefined, signal: AbortSignal 
 }
 
 async function readFacts(eks: Eks, name: string, minors: string[], tolerate: Tolerate): Promise<Partial<EksFacts>> {
+  const ifAhead = <T>(read: () => Promise<T>): Promise<T | undefined> | undefined =>
+    minors.length > 0 ? tolerate(read()) : undefined;
   const [cluster, versions, insights, addons, nodeGroups, profiles] = await Promise.all([
     tolerate(eks.cluster(name)),
     tolerate(eks.versions()),
-    tolerate(readInsights(eks, name, tolerate)),
-    tolerate(readAddons(eks, name, minors, tolerate)),
-    tolerate(eks.nodeGroups(name)),
-    tolerate(eks.fargateProfiles(name)),
+    ifAhead(() => readInsights(eks, name, tolerate)),
+    ifAhead(() => readAddons(eks, name, minors, tolerate)),
+    ifAhead(() => eks.nodeGroups(name)),
+    ifAhead(() => eks.fargateProfiles(name)),
   ]);
   return {
     version: cluster?.version,

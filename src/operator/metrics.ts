@@ -1,7 +1,8 @@
 import { Counter, exponentialBuckets, Gauge, Histogram, Registry } from 'prom-client';
+import type { Finding } from '../api/finding.ts';
 import type { KarpenterUpgrade } from '../api/resource.ts';
 import { systemClock, type Clock } from '../clients/clock.ts';
-import { UPGRADE_GAUGES } from './upgrade-gauges.ts';
+import { UPGRADE_GAUGES, type Observed } from './upgrade-gauges.ts';
 
 const RESULTS = ['success', 'error', 'requeue', 'requeue_after'] as const;
 export type ReconcileResult = (typeof RESULTS)[number];
@@ -23,7 +24,7 @@ export interface Metrics {
   leading(isLeader: boolean): void;
   /** `status` is undefined when no answer came. */
   request(method: string, status: number | undefined): void;
-  observe(upgrade: KarpenterUpgrade): void;
+  observe(upgrade: KarpenterUpgrade, healthFindings?: Finding[]): void;
   forget(name: string): void;
   /** Prometheus's text format. */
   render(): Promise<string>;
@@ -33,7 +34,7 @@ export interface Metrics {
 export function createMetrics(clock: Clock = systemClock): Metrics {
   const registry = new Registry();
   const make = instrumentsIn(registry);
-  const upgrades = new Map<string, KarpenterUpgrade>();
+  const upgrades = new Map<string, Observed>();
   registerUpgradeGauges(registry, upgrades, clock);
 
   const adds = make.counter('workqueue_adds_total', 'Keys added to the queue.', QUEUE);
@@ -57,7 +58,7 @@ export function createMetrics(clock: Clock = systemClock): Metrics {
     queueWaited: (seconds) => waits.observe(seconds),
     leading: (isLeader) => leader.set(Number(isLeader)),
     request: (method, status) => requests.inc({ method, code: status ?? '<error>' }),
-    observe: (upgrade) => void upgrades.set(upgrade.metadata.name, upgrade),
+    observe: (upgrade, healthFindings = []) => void upgrades.set(upgrade.metadata.name, { ...upgrade, healthFindings }),
     forget: (name) => void upgrades.delete(name),
     render: () => registry.metrics(),
   };
@@ -101,7 +102,7 @@ function reconcileTimer(registry: Registry, clock: Clock): Metrics['reconcileSta
   };
 }
 
-function registerUpgradeGauges(registry: Registry, upgrades: Map<string, KarpenterUpgrade>, clock: Clock): void {
+function registerUpgradeGauges(registry: Registry, upgrades: Map<string, Observed>, clock: Clock): void {
   for (const { name, help, labels, samples } of UPGRADE_GAUGES) {
     new Gauge({
       name,

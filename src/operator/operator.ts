@@ -6,6 +6,7 @@ import { RETRY_ANNOTATION, UPGRADES } from '../api/resource.ts';
 import type { Clients } from '../clients/index.ts';
 import { NAMESPACES } from '../clients/kube/resources.ts';
 import { metadataOnly, type Metadata } from '../clients/kube/schemas.ts';
+import { HealthMonitor } from './health-monitor.ts';
 import { LeaderElection, type LeadershipEnd } from './leader-election.ts';
 import { WorkQueue } from './queue.ts';
 import { Reconciler, type Observers } from './reconciler.ts';
@@ -64,9 +65,18 @@ async function lead(options: OperatorOptions, lapsed: AbortSignal): Promise<void
   const stop = AbortSignal.any([options.stop, lapsed]);
   log.info('Leading');
   metrics.leading(true);
-  const reconciler = new Reconciler(clients, options.observers);
-  const queue = new WorkQueue({ work: (name) => reconciler.reconcile(name), clock: clients.clock, log, metrics });
-  const working = queue.run(stop);
+  // It only reads, so it need not finish what it is doing before a stop.
+  const health = new HealthMonitor(options.connect(AbortSignal.any([options.abort, stop])), log, (name) =>
+    queue.add(name),
+  );
+  const reconciler = new Reconciler(clients, options.observers, health);
+  const queue: WorkQueue = new WorkQueue({
+    work: (name) => reconciler.reconcile(name),
+    clock: clients.clock,
+    log,
+    metrics,
+  });
+  const working = Promise.all([queue.run(stop), health.run(stop)]);
   await watchUpgrades(clients, log, stop, (name) => queue.add(name));
   const deadline = setTimeout(() => overdue.abort(), SHUTDOWN_GRACE_MS);
   await working;

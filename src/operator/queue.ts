@@ -11,7 +11,7 @@ export interface QueueOptions {
   work(key: string): Promise<number | undefined>;
   clock: Clock;
   log: Logger;
-  metrics: Pick<Metrics, 'reconcileStarted' | 'queueAdded' | 'queueRetried' | 'queueDepth' | 'queueWaited'>;
+  metrics?: Pick<Metrics, 'reconcileStarted' | 'queueAdded' | 'queueRetried' | 'queueDepth' | 'queueWaited'>;
 }
 
 /** Works on one key at a time, so two resources can never both find that it is their turn. Repeated keys merge. */
@@ -27,7 +27,7 @@ export class WorkQueue {
 
   add(key: string, afterMs: number = 0): void {
     this.dueAt.set(key, Math.min(this.dueAt.get(key) ?? Infinity, this.now() + afterMs));
-    this.options.metrics.queueAdded();
+    this.options.metrics?.queueAdded();
     this.alarm.abort();
   }
 
@@ -36,7 +36,7 @@ export class WorkQueue {
     stop.addEventListener('abort', () => this.alarm.abort(), { once: true });
     while (!stop.aborted) {
       const [key, dueAt = this.now() + LONGEST_BACKOFF_MS] = [...this.dueAt].sort(([, a], [, b]) => a - b)[0] ?? [];
-      this.options.metrics.queueDepth([...this.dueAt.values()].filter((time) => time <= this.now()).length);
+      this.options.metrics?.queueDepth([...this.dueAt.values()].filter((time) => time <= this.now()).length);
       if (key !== undefined && dueAt <= this.now()) await this.process(key, dueAt);
       else await this.sleepUntil(dueAt);
     }
@@ -50,20 +50,20 @@ export class WorkQueue {
   private async process(key: string, dueAt: number): Promise<void> {
     const { metrics, log } = this.options;
     this.dueAt.delete(key);
-    metrics.queueWaited((this.now() - dueAt) / 1000);
-    const ended = metrics.reconcileStarted();
+    metrics?.queueWaited((this.now() - dueAt) / 1000);
+    const ended = metrics?.reconcileStarted();
     try {
       const againInMs = await this.options.work(key);
       this.failures.delete(key);
       if (againInMs !== undefined) this.add(key, againInMs);
-      ended(againInMs === undefined ? 'success' : 'requeue_after');
+      ended?.(againInMs === undefined ? 'success' : 'requeue_after');
     } catch (error) {
       const failures = this.failures.get(key) ?? 0;
       this.failures.set(key, failures + 1);
       this.add(key, Math.min(LONGEST_BACKOFF_MS, FIRST_BACKOFF_MS * 2 ** failures));
       log.warn({ name: key, failures: failures + 1 }, `Will try again: ${messageOf(error)}`);
-      metrics.queueRetried();
-      ended('error');
+      metrics?.queueRetried();
+      ended?.('error');
     }
   }
 

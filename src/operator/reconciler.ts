@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import { isTransient, messageOf, Problem } from '../api/problem.ts';
 import { API_VERSION, karpenterUpgradeSchema, KIND, UPGRADES, type KarpenterUpgrade } from '../api/resource.ts';
+import type { Status } from '../api/status.ts';
 import type { Clients } from '../clients/index.ts';
 import { hasStatus } from '../clients/kube/errors.ts';
 import { reconcileOnce } from '../engine/actions.ts';
@@ -11,6 +12,8 @@ import { StepTimer } from '../engine/step-timer.ts';
 import { RunStore } from '../engine/store.ts';
 import { sameJson } from '../lib/json.ts';
 import { eventsBetween, recordEvent, statusOf, earlierAnswerOf, type UpgradeEvent } from './status.ts';
+import type { HealthMonitor } from './health-monitor.ts';
+import { healthEventsBetween, judgedFindings, withHealth } from './health-status.ts';
 import type { Metrics } from './metrics.ts';
 import { otherOperatorFor } from './namespaces.ts';
 import type { Notifier } from './notifier.ts';
@@ -22,7 +25,7 @@ export interface Observers {
 }
 
 /** The engine is given the resource without its status. */
-type StatusPass = Pass & { upgrade: KarpenterUpgrade };
+type StatusPass = Pass & { upgrade: KarpenterUpgrade; otherUpgrades: KarpenterUpgrade[] };
 
 const PLANNING: Summary = {
   phase: 'Pending',
@@ -35,31 +38,34 @@ const OTHER_OPERATOR_RECHECK_MS = 5000;
 export class Reconciler {
   private readonly clients: Clients;
   private readonly observers: Observers;
+  private readonly health: HealthMonitor;
   private readonly runs: RunStore;
   private readonly timers = new Map<string, StepTimer>();
   /** The namespace whose operator has a resource, so that the log says it once. */
   private readonly yielded = new Map<string, string>();
 
-  constructor(clients: Clients, observers: Observers) {
+  constructor(clients: Clients, observers: Observers, health: HealthMonitor) {
     this.clients = clients;
     this.observers = observers;
+    this.health = health;
     this.runs = new RunStore(clients.store);
   }
 
   /** Returns when the next pass is due, if one is. */
   async reconcile(name: string): Promise<number | undefined> {
-    const pass = await this.beginPass(name);
+    const { found, others } = await this.read(name);
+    const pass = found && this.beginPass(karpenterUpgradeSchema.parse(found), others);
     const other = pass && (await otherOperatorFor(pass));
     if (other) {
       if (this.yielded.get(name) !== other) pass.log.warn(`The operator in namespace ${other} acts on this resource`);
       this.yielded.set(name, other);
-      this.observers.metrics.forget(name);
+      this.forget(name, [...others, pass.upgrade]);
       return OTHER_OPERATOR_RECHECK_MS;
     }
     this.yielded.delete(name);
     const report = pass && (await this.act(pass).catch((error: unknown) => this.explain(pass, error)));
     if (!pass || !report) {
-      this.observers.metrics.forget(name);
+      this.forget(name, others);
       this.timers.delete(name);
       return undefined;
     }
@@ -75,18 +81,30 @@ export class Reconciler {
     return isNew ? { summary: PLANNING, againInMs: 0 } : reconcileOnce(pass);
   }
 
-  private async beginPass(name: string): Promise<StatusPass | undefined> {
-    const { clients, runs } = this;
-    const all = await clients.kube.list(UPGRADES, z.looseObject({ metadata: z.looseObject({ name: z.string() }) }));
+  private forget(name: string, remaining: KarpenterUpgrade[]): void {
+    this.observers.metrics.forget(name);
+    this.health.forget(name);
+    this.health.see(remaining);
+  }
+
+  private async read(name: string): Promise<{ found: object | undefined; others: KarpenterUpgrade[] }> {
+    const all = await this.clients.kube.list(
+      UPGRADES,
+      z.looseObject({ metadata: z.looseObject({ name: z.string() }) }),
+    );
     const found = all.find(({ metadata }) => metadata.name === name);
-    if (!found) return undefined;
     // One resource that a newer CRD let in must not stop the others.
     const others = all.flatMap((other) =>
       other === found ? [] : (karpenterUpgradeSchema.safeParse(other).data ?? []),
     );
+    return { found, others };
+  }
+
+  private beginPass(upgrade: KarpenterUpgrade, others: KarpenterUpgrade[]): StatusPass {
+    const { clients, runs } = this;
+    const { name } = upgrade.metadata;
     const timer = this.timers.get(name) ?? new StepTimer(clients.clock);
     this.timers.set(name, timer);
-    const upgrade = karpenterUpgradeSchema.parse(found);
     const log = this.observers.log.child({ name });
     const warn = (reason: string, message: string): Promise<void> => {
       log.warn(message);
@@ -94,7 +112,8 @@ export class Reconciler {
       return this.record(upgrade, { type: 'Warning', reason, message });
     };
     const rivals = others.map((other) => ({ upgrade: other, earlierAnswer: earlierAnswerOf(other) }));
-    return { upgrade, earlierAnswer: earlierAnswerOf(upgrade), others: rivals, clients, runs, timer, log, warn };
+    const earlierAnswer = earlierAnswerOf(upgrade);
+    return { upgrade, earlierAnswer, others: rivals, otherUpgrades: others, clients, runs, timer, log, warn };
   }
 
   /** Puts an error outside any step into status, where the user looks, and then lets the queue back off. */
@@ -115,20 +134,33 @@ export class Reconciler {
     throw error;
   }
 
-  private async publish({ upgrade, log }: StatusPass, report: Report): Promise<void> {
+  private async publish({ upgrade, otherUpgrades, log }: StatusPass, report: Report): Promise<void> {
     const { kube, clock } = this.clients;
-    const status = statusOf(upgrade, report, clock.now());
+    const ofRun = { ...upgrade, status: statusOf(upgrade, report, clock.now()) };
+    this.health.see([...otherUpgrades, ofRun]);
+    const health = this.health.healthOf(ofRun);
+    const status = withHealth(upgrade, ofRun.status, health, clock.now());
     const updated: KarpenterUpgrade = { ...upgrade, status };
-    this.observers.metrics.observe(updated);
+    this.observers.metrics.observe(updated, judgedFindings(health, upgrade.spec.acceptRisks));
     if (sameJson(status, upgrade.status)) return;
 
     const { name, uid, resourceVersion } = upgrade.metadata;
     const body = { apiVersion: API_VERSION, kind: KIND, metadata: { name, uid, resourceVersion }, status };
     await kube.replace({ ...UPGRADES, name, subresource: 'status' }, body);
     if (status.phase !== upgrade.status.phase) log.info({ phase: status.phase }, status.message);
-    this.observers.notifier.phaseChanged(updated, upgrade.status.phase);
+    await this.announce(updated, upgrade.status);
+  }
+
+  private async announce(upgrade: KarpenterUpgrade, before: Status): Promise<void> {
+    const { spec, status } = upgrade;
+    const { notifier } = this.observers;
+    notifier.phaseChanged(upgrade, before.phase);
+    const ofHealth = healthEventsBetween(before, status);
+    // A run that did not succeed has called for a person already.
+    for (const { type, message } of status.phase === 'Succeeded' ? ofHealth : [])
+      if (type === 'Warning') notifier.warned(upgrade, message);
     // A dry run writes its status and nothing else.
-    for (const event of upgrade.spec.dryRun ? [] : eventsBetween(upgrade.status, status))
+    for (const event of spec.dryRun ? [] : [...eventsBetween(before, status), ...ofHealth])
       await this.record(upgrade, event);
   }
 

@@ -17,7 +17,7 @@ import type { Progress, Report, Summary } from '../engine/report.ts';
 import { retryTokenOf } from '../engine/state.ts';
 import { timestampOf } from '../lib/units.ts';
 
-type Verdict = Pick<Condition, 'type' | 'status' | 'reason' | 'message'>;
+export type Verdict = Pick<Condition, 'type' | 'status' | 'reason' | 'message'>;
 
 // Errors from Helm and AWS can be very long, and an object has a size limit.
 const LONGEST_MESSAGE = 3000;
@@ -35,11 +35,7 @@ export function statusOf(upgrade: KarpenterUpgrade, { summary, progress }: Repor
     ...summaryVerdicts(summary),
     ...stagesOf(progress, before).map((stage) => stageVerdict(stage, summary, progress, before)),
   ];
-  const conditions = verdicts.map((verdict): Condition => {
-    const previous = before.conditions?.find(({ type, status }) => type === verdict.type && status === verdict.status);
-    const lastTransitionTime = previous?.lastTransitionTime ?? timestampOf(now);
-    return { ...verdict, message: cut(verdict.message), lastTransitionTime, observedGeneration: metadata.generation };
-  });
+  const conditions = verdicts.map((verdict) => conditionOf(verdict, upgrade, now));
   return {
     ...(progress
       ? { ...fieldsOf(progress), requestedVersion: goalOf(spec), lastHandledRetry: retryTokenOf(upgrade) }
@@ -49,6 +45,12 @@ export function statusOf(upgrade: KarpenterUpgrade, { summary, progress }: Repor
     message: cut(summary.message),
     conditions,
   };
+}
+
+export function conditionOf(verdict: Verdict, { metadata, status: before }: KarpenterUpgrade, now: Date): Condition {
+  const previous = before.conditions?.find(({ type, status }) => type === verdict.type && status === verdict.status);
+  const lastTransitionTime = previous?.lastTransitionTime ?? timestampOf(now);
+  return { ...verdict, message: cut(verdict.message), lastTransitionTime, observedGeneration: metadata.generation };
 }
 
 /**

@@ -1,20 +1,23 @@
 import semver from 'semver';
+import type { Finding } from '../api/finding.ts';
 import type { KarpenterUpgrade } from '../api/resource.ts';
-import { PHASES, type StepStatus } from '../api/status.ts';
+import { HEALTHY, PHASES, type StepStatus } from '../api/status.ts';
 import { MINORS, NEWEST_RELEASE } from '../karpenter/releases.ts';
 
 /** Label values and an amount. Samples with the same values add up. */
 type Sample = [values: string[], amount: number];
+
+export type Observed = KarpenterUpgrade & { healthFindings: Finding[] };
 
 interface UpgradeGauge {
   name: string;
   help: string;
   /** Besides `name`, which is the resource's. */
   labels: string[];
-  samples: (upgrade: KarpenterUpgrade, now: Date) => Sample[];
+  samples: (upgrade: Observed, now: Date) => Sample[];
 }
 
-/** All come from the resource's status, so a new leader reports what the old one did. */
+/** All but the health findings come from the resource's status, so a new leader reports what the old one did. */
 export const UPGRADE_GAUGES: readonly UpgradeGauge[] = [
   {
     name: 'karpenter_upgrade_info',
@@ -44,8 +47,22 @@ export const UPGRADE_GAUGES: readonly UpgradeGauge[] = [
     name: 'karpenter_upgrade_findings',
     help: 'Findings of the run.',
     labels: ['severity', 'code', 'accepted'],
-    samples: ({ status }) =>
-      (status.findings ?? []).map(({ severity, code, accepted = false }) => [[severity, code, `${accepted}`], 1]),
+    samples: ({ status }) => (status.findings ?? []).map(sampleOfFinding),
+  },
+  {
+    name: 'karpenter_upgrade_healthy',
+    help: '1 when the condition Healthy is True, and 0 when it is False. Absent while it is Unknown.',
+    labels: [],
+    samples: ({ status: { conditions = [] } }) =>
+      conditions
+        .filter(({ type, status }) => type === HEALTHY && status !== 'Unknown')
+        .map(({ status }) => [[], Number(status === 'True')]),
+  },
+  {
+    name: 'karpenter_upgrade_health_findings',
+    help: 'Findings of the last check of the install.',
+    labels: ['severity', 'code', 'accepted'],
+    samples: ({ healthFindings }) => healthFindings.map(sampleOfFinding),
   },
   {
     name: 'karpenter_upgrade_held_nodes',
@@ -69,6 +86,10 @@ export const UPGRADE_GAUGES: readonly UpgradeGauge[] = [
     ],
   },
 ];
+
+function sampleOfFinding({ severity, code, accepted = false }: Finding): Sample {
+  return [[severity, code, `${accepted}`], 1];
+}
 
 function durationOf({ hop, name, state, startedAt, finishedAt }: StepStatus, now: Date): Sample[] {
   const end = state === 'Running' || state === 'Waiting' ? now.toISOString() : finishedAt;

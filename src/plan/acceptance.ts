@@ -27,6 +27,10 @@ export const staleAcceptance = findingKind(
 
 const SEVERITY_ORDER: Finding['severity'][] = ['Blocker', 'Risk', 'Warning'];
 
+export function bySeverity(a: Finding, b: Finding): number {
+  return SEVERITY_ORDER.indexOf(a.severity) - SEVERITY_ORDER.indexOf(b.severity);
+}
+
 /** Marks the risks that are accepted, says how to accept the others, and puts the gravest first. */
 export function judged(findings: Finding[], acceptRisks: readonly string[]): Finding[] {
   const judge = (finding: Finding): Finding => {
@@ -41,8 +45,7 @@ export function judged(findings: Finding[], acceptRisks: readonly string[]): Fin
         remedy: `Remove ${acceptance} from spec.acceptRisks.`,
       }),
     );
-  const rank = ({ severity }: Finding): number => SEVERITY_ORDER.indexOf(severity);
-  return [...findings.map(judge), ...stale].sort((a, b) => rank(a) - rank(b));
+  return [...findings.map(judge), ...stale].sort(bySeverity);
 }
 
 /** The blockers and unaccepted risks on the approved part of the route that is still ahead. */

@@ -20,7 +20,7 @@ const PARTS = {
     /^helm get values .* convert-values/,
     /^node --input-type=module/,
   ],
-  plan: [/^kubectl get nodes,nodepools/, /^karpenter-upgrade plan (--to |-f)/],
+  plan: [/^kubectl get nodes,nodepools/, /^karpenter-upgrade check/, /^karpenter-upgrade plan (--to |-f)/],
   install: [/^helm install karpenter-upgrade/, /^kubectl .* create secret/, /^kubectl .* patch configmap argocd-cm/],
   recover: [
     /^sh deploy\/lift-holds.sh/,

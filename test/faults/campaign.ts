@@ -40,6 +40,7 @@ export async function runToEnd(rig: Rig): Promise<Outcome> {
 export function cleanRun(route: Route): Promise<Outcome> {
   const run = async () => {
     const outcome = await Rig.with(`${route.name} clean`, route, runToEnd);
+    expect(outcome.run.conditions).toContain('Healthy True Sound');
     const kinds = distinctWrites(outcome).map(({ via, ledger }) => (/status|event|record/.test(ledger) ? ledger : via));
     report(`${route.name}, clean: ${outcome.journal.length} writes, ${kinds.length} distinct (${listed(kinds)})`);
     return outcome;

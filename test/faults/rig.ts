@@ -7,7 +7,7 @@ import { hasStatus } from '../sandbox/cluster/api.ts';
 import { PROJECT_ROOT } from '../sandbox/layout.ts';
 import { operatorWrites } from '../support/aws.ts';
 import { startSandbox, waitFor } from '../support/sandbox.ts';
-import { upgradeIn, type Status } from '../support/upgrade.ts';
+import { conditionOf, upgradeIn, type Status } from '../support/upgrade.ts';
 import { contentOf, readEndState, type EndState } from './end-state.ts';
 import { CONTROLLER, watchInvariants } from './invariants.ts';
 import type { Exchange, Reply } from './proxy.ts';
@@ -160,10 +160,11 @@ export class Rig {
     await waitFor('more passes', () => (this.sendStaleEvents(), state.passes >= enough || state.isKilled));
   }
 
-  /** Waits for success, stops the faults, and sees that neither this operator nor a new one writes any more. */
+  /** Waits for success and the verdict on health, stops the faults, and sees that neither this operator nor a new one writes any more. */
   async finish(): Promise<Outcome> {
     const end = this.#route.nodeFaults ? 'RolledBack' : 'Succeeded';
-    const hasSucceeded = ({ status, metadata }: Status) => status.phase === end && !metadata.finalizers;
+    const hasSucceeded = ({ status, metadata }: Status) =>
+      status.phase === end && !metadata.finalizers && conditionOf(status, 'Healthy').status !== 'Unknown';
     await this.until('success', hasSucceeded);
     // The Events of the last status may still be on their way, and may still meet a fault.
     await this.settle();
@@ -174,6 +175,7 @@ export class Rig {
     await this.settle();
     await this.operator.dispose();
     await this.launch();
+    await waitFor('a check of its own', () => this.operator.logs().includes("Checked Karpenter's health"));
     await this.settle();
     for (const { key } of this.journal.slice(written)) this.violated(`a write after the end: ${key}`);
     await this.#invariants.checkRights();

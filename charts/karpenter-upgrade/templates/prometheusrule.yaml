@@ -41,4 +41,16 @@ spec:
           annotations:
             summary: {{ `KarpenterUpgrade {{ $labels.name }} has left a temporary IAM policy attached.` }}
             description: Karpenter may depend on it. Give its role the same rights for good before you remove it.
+        - alert: KarpenterUpgradeInstallUnhealthy
+          # A run that failed or was rolled back has an alert of its own.
+          expr: |
+            min by (cluster, name) (karpenter_upgrade_healthy) == 0
+            unless on (cluster, name) karpenter_upgrade_phase{phase=~"Failed|RolledBack"} == 1
+          # helm upgrade --reuse-values does not bring a value that the earlier chart lacked.
+          for: {{ .Values.prometheusRule.unhealthyFor | default "15m" }}
+          labels:
+            severity: warning
+          annotations:
+            summary: {{ `The Karpenter install of KarpenterUpgrade {{ $labels.name }} is not sound.` }}
+            description: Run karpenter-upgrade check for the cause and the remedy.
 {{- end }}

@@ -8,6 +8,8 @@ import { faultsOf } from './spec-faults.ts';
 
 type FieldFlags = Record<string, [field: string, description: string]>;
 
+const DISCOVERY = 'To override what is discovered:';
+
 const GROUPS: Record<string, FieldFlags> = {
   'How it runs:': {
     '--approved-up-to <version>': ['approvedUpTo', 'wait for approval before any hop beyond this'],
@@ -23,7 +25,7 @@ const GROUPS: Record<string, FieldFlags> = {
     '--bake <duration>': ['kubernetes.bake', 'how long the old nodes stay after the control plane (default: 30m)'],
     '--pause-after-first-wave': ['nodes.pauseAfterFirstWave', 'wait for approval after the first node of each hop'],
   },
-  'To override what is discovered:': {
+  [DISCOVERY]: {
     '--karpenter-namespace <name>': ['karpenter.namespace', 'where Karpenter runs'],
     '--release-name <name>': ['karpenter.releaseName', "Karpenter's Helm release"],
     '--cluster-name <name>': ['aws.clusterName', "the EKS cluster's name"],
@@ -39,12 +41,18 @@ export function addSpecOptions(command: Command): Command {
     .addOption(fieldOption('--to <version>', 'targetVersion', 'the version wanted: a minor such as 1.14, or a patch'))
     .option('-f, --filename <file>', 'a KarpenterUpgrade to take the spec from, or - for standard input')
     .addOption(acceptRiskOption());
-  for (const [group, flags] of Object.entries(GROUPS)) {
-    for (const [flag, [field, description]] of Object.entries(flags)) {
-      command.addOption(fieldOption(flag, field, description).helpGroup(group));
-    }
-  }
+  for (const group of Object.keys(GROUPS)) addGroup(command, group);
   return command.addOption(imageOption().helpGroup('To move the nodes:'));
+}
+
+export function addDiscoveryOptions(command: Command): Command {
+  return addGroup(command, DISCOVERY);
+}
+
+function addGroup(command: Command, group: string): Command {
+  for (const [flag, [field, description]] of Object.entries(GROUPS[group] ?? {}))
+    command.addOption(fieldOption(flag, field, description).helpGroup(group));
+  return command;
 }
 
 function imageOption(): Option {
@@ -70,6 +78,12 @@ export function acceptRiskOption(): Option {
   return new Option('--accept-risk <code>', 'accept a risk: Code, or Code@1.0 for one hop; may be repeated').argParser(
     (codes, earlier: string[] = []) => checked('acceptRisks', [...earlier, ...codes.split(',')]),
   );
+}
+
+export function kubernetesOf(text: string): string {
+  const minor = /^v?(1\.[1-9]\d?)(\.\d+([-+].*)?)?$/.exec(text)?.[1];
+  if (minor === undefined) throw new InvalidArgumentError('Give a version such as 1.29.');
+  return minor;
 }
 
 function checked<T>(field: string, value: T): T {

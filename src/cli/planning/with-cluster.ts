@@ -37,7 +37,7 @@ function ownershipOf({ owners, install }: Cluster, spec: Spec): Pick<PlanReport,
   return install.release && spec.karpenter.managedBy === 'Auto' ? { caveat: UNSEEN_OWNER } : {};
 }
 
-function installOf({ install, kubernetes, nodes }: Cluster, spec: Spec): PlanReport['install'] {
+export function installOf({ install, kubernetes, nodes }: Cluster, spec: Spec): PlanReport['install'] {
   const { namespace, releaseName, settings } = install;
   const clusterName = spec.aws.clusterName ?? settings.clusterName;
   return { clusterName, kubernetes, namespace, releaseName, nodes: nodes.filter(isKarpenters).length };

@@ -21,7 +21,7 @@ export function factsMarkdown(facts: readonly Fact[]): string[] {
 
 const COLOURS: Record<string, Colour> = { Blocker: 'red', Risk: 'red', 'Accepted risk': 'yellow', Warning: 'yellow' };
 
-function gravityOf({ severity, accepted }: Finding): string {
+export function gravityOf({ severity, accepted }: Finding): string {
   return accepted ? 'Accepted risk' : severity;
 }
 
@@ -42,6 +42,14 @@ export function findingsText(findings: readonly Finding[], style: Style): string
 export function findingsMarkdown(findings: readonly Finding[]): string[] {
   const rows = findings.map((one) => [gravityOf(one), one.code, one.hop ?? 'All', one.message, one.remedy]);
   return section('Findings', table(['Severity', 'Code', 'Hop', 'Finding', 'Remedy'], rows));
+}
+
+/** Such as `1 blocker and 2 unaccepted risks`. Empty when there is neither. */
+export function obstaclesText(findings: readonly Finding[]): string {
+  const blockers = findings.filter(({ severity }) => severity === 'Blocker').length;
+  const risks = findings.filter(({ severity, accepted }) => severity === 'Risk' && !accepted).length;
+  const counts = [blockers > 0 && countOf(blockers, 'blocker'), risks > 0 && countOf(risks, 'unaccepted risk')];
+  return counts.filter(Boolean).join(' and ');
 }
 
 export function countOf(count: number, noun: string, plural: string = `${noun}s`): string {

@@ -12,6 +12,7 @@ import {
   findingsMarkdown,
   findingsText,
   hopsText,
+  obstaclesText,
   present,
   routeText,
   section,
@@ -202,17 +203,10 @@ function linesOfChange({ action, logicalId, type, details = [] }: StackChange): 
   return [`${action} ${logicalId} (${type})`, ...details.map((detail) => `  ${detail}`)];
 }
 
-function obstaclesText({ findings }: PlanReport): string {
-  const blockers = findings.filter(({ severity }) => severity === 'Blocker').length;
-  const risks = findings.filter(({ severity, accepted }) => severity === 'Risk' && !accepted).length;
-  const counts = [blockers > 0 && countOf(blockers, 'blocker'), risks > 0 && countOf(risks, 'unaccepted risk')];
-  return counts.filter(Boolean).join(' and ');
-}
-
 function verdictOf(report: PlanReport): string {
   const { blocked, findings, steps, target, assumption } = report;
   const route = hopNamesOf(report);
-  const obstacles = obstaclesText(report);
+  const obstacles = obstaclesText(findings);
   const mayChange = steps.length > 0 && findings.some(({ severity }) => severity === 'Blocker');
   if (blocked) return `Blocked by ${obstacles}.${mayChange ? ' The steps may change once the blockers are gone.' : ''}`;
   if (route.length === 0) return `Karpenter runs ${target} already, so there is nothing to do.`;

@@ -1,6 +1,6 @@
 import { KIND, type KarpenterUpgrade } from '../../api/resource.ts';
 import { goalOf, isKarpenterHop } from '../../api/spec.ts';
-import type { Phase, Status, StepStatus } from '../../api/status.ts';
+import { HEALTHY, type Phase, type Status, type StepStatus } from '../../api/status.ts';
 import { timestampOf } from '../../lib/units.ts';
 import type { Suggest } from '../invocation.ts';
 import { printableCopy } from '../output.ts';
@@ -224,10 +224,18 @@ function factsOfStatus(upgrade: KarpenterUpgrade, now: Date): Fact[] {
   return present([
     ['Route', wholeRouteOf(status) || `to ${goalOf(spec)}`],
     ['Karpenter', status.currentVersion],
+    ['Health', healthOf(status)],
     ['Progress', taken && `${progressOf(steps)} in ${taken}`],
     ['Approved', spec.approvedUpTo && phaseOf(upgrade) !== 'Succeeded' && `up to ${spec.approvedUpTo}`],
     ...factsOfOpenWork(status),
   ]);
+}
+
+function healthOf({ conditions = [] }: Status): string | undefined {
+  const { status, reason, message } = conditions.find(({ type }) => type === HEALTHY) ?? {};
+  if (status === 'True') return 'sound';
+  if (status === 'False') return `not sound (${reason}). ${message}`;
+  return reason === 'CheckFailed' ? `not known. ${message}` : undefined;
 }
 
 const CHANGE_STATES = { NotCommitted: 'not committed', Applying: 'applying', Failed: 'failed' };

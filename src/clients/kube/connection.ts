@@ -68,11 +68,13 @@ async function authenticate(config: KubeConfig, options: https.RequestOptions): 
   }
 }
 
+/** With no kubeconfig at all, client-node invents a context that points at localhost:8080. */
+const INVENTED_CONTEXT = 'loaded-context';
+
 function loadConfig({ kubeconfig, context }: KubeSettings): KubeConfig {
   const config = readConfig(kubeconfig);
   if (context) config.setCurrentContext(context);
-  // With no kubeconfig at all, client-node invents a context that points at localhost:8080.
-  if (!context && config.getCurrentContext() === 'loaded-context') {
+  if (!context && config.getCurrentContext() === INVENTED_CONTEXT) {
     throw badConfig('kubeconfig', 'None was found', 'Set KUBECONFIG, or pass --kubeconfig');
   }
   if (!config.getCurrentCluster()) {
@@ -81,6 +83,13 @@ function loadConfig({ kubeconfig, context }: KubeSettings): KubeConfig {
     throw badConfig('kubeconfig', cause, `Pass --context with one of: ${known.join(', ') || 'none is defined'}`);
   }
   return config;
+}
+
+export function contextsIn(kubeconfig: string | undefined): string[] {
+  const config = readConfig(kubeconfig);
+  const names = config.getCurrentContext() === INVENTED_CONTEXT ? [] : config.getContexts().map(({ name }) => name);
+  if (names.length === 0) throw badConfig('kubeconfig', 'No context was found', 'Set KUBECONFIG, or pass --kubeconfig');
+  return names;
 }
 
 function readConfig(file: string | undefined): KubeConfig {

@@ -3,6 +3,7 @@ import { deepStrictEqual, equal } from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { RECHECK_MS } from '../../../src/engine/report.ts';
 import { OPERATOR_NAMESPACE } from '../../sandbox/cluster/audit.ts';
+import { run } from '../../sandbox/programs.ts';
 import { OPERATOR_USER, type Sandbox } from '../../support/sandbox.ts';
 import { growFleet, PODS_ON_A_NODE } from '../fleet/index.ts';
 import { cpuSecondsOf, memoryOf, trackPeak, untilQuiet } from '../probes/processes.ts';
@@ -42,6 +43,18 @@ async function checkUnharmed(sandbox: Sandbox, expected: number): Promise<void> 
   equal((await sandbox.instances()).length, expected);
 }
 
+async function timeCheck(sandbox: Sandbox) {
+  const timed = (command: string) =>
+    scene.secondsOf(async () => {
+      const { code, stderr } = await run('sh', ['-c', `${command} > /dev/null`], { env: sandbox.env });
+      equal(code, 0, stderr);
+    });
+  return {
+    kubectl: await timed('kubectl get nodes,nodeclaims,pods -A -o json'),
+    own: await timed('karpenter-upgrade check'),
+  };
+}
+
 async function measure(sandbox: Sandbox, nodes: number, to: string) {
   progress(`Adding ${count(nodes)} nodes and ${count(nodes * PODS_ON_A_NODE)} pods`);
   await growFleet(sandbox, nodes);
@@ -53,6 +66,7 @@ async function measure(sandbox: Sandbox, nodes: number, to: string) {
     equal(code, 0, stdout + stderr);
   });
   progress(`It took ${seconds(plan)}`);
+  const check = await timeCheck(sandbox);
   return scene.withOperator(sandbox, {}, async (operator) => {
     progress(`A run to ${to}`);
     const [peakOf, sandboxCpu] = [trackPeak(operator.pid!), cpuSecondsOf(scene.daemonOf(sandbox))];
@@ -67,7 +81,7 @@ async function measure(sandbox: Sandbox, nodes: number, to: string) {
     progress(`Idle at ${mebibytes(atRest.memory.rss)}`);
     await checkUnharmed(sandbox, nodes + sandbox.options.nodes);
     const sizes = { status: JSON.stringify(status).length / 1024, secret: await largestSecretKiB(sandbox) };
-    return { plan, run: (end - start) / 1000, cpu, peak, atRest, sizes };
+    return { plan, check, run: (end - start) / 1000, cpu, peak, atRest, sizes };
   });
 }
 
@@ -85,6 +99,11 @@ export async function scaleRows(settings: Settings): Promise<Row[]> {
   const sizesOf = ({ status, secret }: typeof sizes) => `${status.toFixed(0)} KiB; ${secret.toFixed(0)} KiB`;
   return [
     growth(`\`plan --to ${to}\` at ${count(nodes)} nodes and ${count(nodes * PODS_ON_A_NODE)} pods`, 'plan'),
+    {
+      measure: '`check` there',
+      baseline: `\`kubectl get nodes,nodeclaims,pods -A -o json\`: ${seconds(large.check.kubectl)}`,
+      ...ratioAtMost(0.25, large.check.own, large.check.kubectl),
+    },
     growth(`A whole run there, 0.36.2 to ${to}`, 'run'),
     growth('CPU time of the operator and Helm in that run', 'cpu'),
     {

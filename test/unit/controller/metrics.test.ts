@@ -15,6 +15,7 @@ const scratch = scratchFolders();
 const at = (seconds: number) => new Date(Date.UTC(2026, 0, 1, 0, 0, seconds)).toISOString();
 const step = (name, state, times = {}) => ({ name, hop: '1.0.14', description: '', reversible: true, state, ...times });
 const finding = (code, more = {}) => ({ code, severity: 'Risk', message: '', remedy: '', ...more });
+const healthy = (status) => [{ type: 'Healthy', status, reason: 'Any', message: '', lastTransitionTime: at(0) }];
 
 const RUNNING = upgradeWith({
   phase: 'Running',
@@ -33,7 +34,7 @@ const RUNNING = upgradeWith({
 
 function metricsAt(time: { seconds: number }, ...upgrades) {
   const metrics = createMetrics({ now: () => new Date(at(time.seconds)), sleep: async () => {} });
-  upgrades.forEach(metrics.observe);
+  upgrades.forEach((upgrade) => metrics.observe(upgrade));
   const samples = async () => (await metrics.render()).split('\n').filter((line) => /^\w/.test(line));
   return { ...metrics, samples };
 }
@@ -146,6 +147,10 @@ describeWith(promtoolProgram, 'promtool')('promtool', () => {
     ['a policy after the run', { phase: 'Succeeded', temporaryPolicies: 1 }, {}, 'TemporaryPolicyLeft', 24 * 60],
     ['a policy between hops', { phase: 'Waiting', temporaryPolicies: 1 }, {}, undefined, 25 * 60],
     ['a clean success', { phase: 'Succeeded' }, {}, undefined, 25 * 60],
+    ['a sound install', { phase: 'Succeeded', conditions: healthy('True') }, {}, undefined, 60],
+    ['an install that is not checked yet', { phase: 'Succeeded', conditions: healthy('Unknown') }, {}, undefined, 60],
+    ['an unsound install', { phase: 'Succeeded', conditions: healthy('False') }, {}, 'InstallUnhealthy', 15],
+    ['a failed run, once', { phase: 'Failed', conditions: healthy('False') }, {}, 'Stalled', 15],
   ])('alerts as it should on %s, across a change of leader', async (_what, status, spec, alert, minutes) => {
     const samples = await metricsAt({ seconds: 0 }, upgradeWith(status, spec)).samples();
     const input_series = samples

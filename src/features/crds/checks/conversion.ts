@@ -25,16 +25,23 @@ export const conversionDown = findingKind(
 
 export function checkConversion(context: PlanContext): Finding[] {
   const { install, conversionFailures, crds } = context.cluster;
-  const converting = crds.filter(({ spec }) => conversionServiceOf(spec) && spec.versions.filter(isServed).length > 1);
+  const converting = crds.filter(isConverting);
   if (converting.length === 0 && conversionFailures.length === 0) return [];
   const fixedByHop = eraOf(install.declaredVersion) === 'v1' || (isRetreat(context) && isControllerDown(context));
   if (fixedByHop) {
     const remedy = 'Let the run continue. Its next hop makes the CRDs and the controller match again.';
     return conversionFailures.slice(0, 1).map((failure) => conversionDown.found({ message: said(failure), remedy }));
   }
-  const fault =
-    webhookOff(install, converting) ?? misaddressed(install, converting) ?? unreachable(context, converting);
+  const fault = misconfiguredConversion(install, converting) ?? unreachable(context, converting);
   return fault ? [conversionBroken.found(fault)] : [];
+}
+
+export function isConverting({ spec }: LiveCrd): boolean {
+  return conversionServiceOf(spec) !== undefined && spec.versions.filter(isServed).length > 1;
+}
+
+export function misconfiguredConversion(install: Install, converting: LiveCrd[]): Fault | undefined {
+  return webhookOff(install, converting) ?? misaddressed(install, converting);
 }
 
 const isServed = ({ served }: { served: boolean }): boolean => served;

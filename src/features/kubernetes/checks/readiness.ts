@@ -1,9 +1,11 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
+import { LAST_MINOR_WITH_AL2 } from '../../../karpenter/images/alias.ts';
 import { kubernetesMinorOf } from '../../../karpenter/kubernetes-support.ts';
 import type { Cluster } from '../../../observe/cluster.ts';
 import type { EksFacts, InsightFacts, NodeGroupFacts } from '../../../observe/eks.ts';
 import type { NodeFacts } from '../../../observe/nodes.ts';
 import { addonFindings, addonUpdateFor } from './addons.ts';
+import { isPastAl2 } from './al2.ts';
 import { kubeletFindings, kubeletMinorOf, ownerOf } from './kubelets.ts';
 
 export const kubernetesNotOffered = findingKind(
@@ -41,8 +43,6 @@ export const eksNotRead = findingKind(
   'Warning',
   'A read of EKS was denied or failed, so insights, add-ons or node groups were not checked.',
 );
-
-const LAST_MINOR_WITH_AL2 = 32;
 
 export interface KubernetesUpgrade {
   cluster: Pick<Cluster, 'kubernetes' | 'nodes' | 'install'>;
@@ -105,7 +105,7 @@ function sentenceOf(text: string): string {
 }
 
 function endsAtAl2({ amiType }: NodeGroupFacts, minor: number): boolean {
-  return amiType.startsWith('AL2_') && minor > LAST_MINOR_WITH_AL2;
+  return amiType.startsWith('AL2_') && isPastAl2(`1.${minor}`);
 }
 
 function isBehind(group: NodeGroupFacts, minor: number): boolean {
@@ -114,7 +114,7 @@ function isBehind(group: NodeGroupFacts, minor: number): boolean {
 
 function nodeGroupFindings(group: NodeGroupFacts, present: number, target: number): Finding[] {
   if (endsAtAl2(group, target)) {
-    const message = `The node group ${group.name} runs ${group.amiType}, which has no image after Kubernetes 1.${LAST_MINOR_WITH_AL2}.`;
+    const message = `The node group ${group.name} runs ${group.amiType}, which has no image after Kubernetes ${LAST_MINOR_WITH_AL2}.`;
     const remedy = 'Create a node group on AL2023 or Bottlerocket, move its pods there, and delete this one.';
     return [nodeGroupOnAl2.found({ message, remedy })];
   }
@@ -153,7 +153,7 @@ function hostFindings(cluster: KubernetesUpgrade['cluster'], eks: EksFacts | und
   });
 }
 
-export function unreadFindings(eks: EksFacts | undefined): Finding[] {
+function unreadFindings(eks: EksFacts | undefined): Finding[] {
   const unchecked = "EKS's insights, add-ons and node groups";
   if (!eks) {
     const message = `${unchecked} were not checked, because Karpenter's settings do not name the cluster.`;

@@ -8,6 +8,7 @@ import {
   supports,
   type UpgradeStage,
 } from '../../../karpenter/kubernetes-support.ts';
+import type { EksFacts } from '../../../observe/eks.ts';
 import { isRetreat, type PlanContext } from '../../check.ts';
 
 export const kubernetesUnsupported = findingKind(
@@ -19,6 +20,11 @@ export const kubernetesUntested = findingKind(
   'KubernetesUntested',
   'Warning',
   "The cluster's Kubernetes version is outside the range of the present release or of a stop on the route.",
+);
+export const eksSupportEnding = findingKind(
+  'EKSSupportEnding',
+  'Warning',
+  "From `check`: EKS's standard support for the cluster's Kubernetes version has ended, or ends within 90 days.",
 );
 
 export function checkKubernetes(context: PlanContext): Finding[] {
@@ -51,7 +57,29 @@ export function goalFindings(target: string, goal: string): Finding[] {
   return [kubernetesUnsupported.found({ message, remedy: wayOut({ from: target, target }, minor) })];
 }
 
-function rangeOf(release: string): string {
+/** The same for an install that is not being upgraded. */
+export function rangeFindings(release: string, kubernetes: number): Finding[] {
+  const next = nextSupporting(release, kubernetes);
+  return kubernetesUntested.foundIf(!supports(release, kubernetes), {
+    message: `Karpenter ${release} supports Kubernetes ${rangeOf(release)}, and the cluster runs 1.${kubernetes}.`,
+    remedy: next ? `Upgrade Karpenter to ${next} or later.` : 'Move to a pair of versions that Karpenter supports.',
+  });
+}
+
+const NOTICE_MS = 90 * 24 * 3_600_000;
+
+export function eksSupportFindings({ version, supportType, support = [] }: EksFacts, now: Date): Finding[] {
+  const { standardEnds, extendedEnds } = support.find(({ minor }) => minor === version) ?? {};
+  if (standardEnds === undefined || Date.parse(standardEnds) - now.getTime() > NOTICE_MS) return [];
+  const tense = Date.parse(standardEnds) < now.getTime() ? 'ended' : 'ends';
+  const last = supportType === 'STANDARD' ? standardEnds : (extendedEnds ?? standardEnds);
+  const message = `EKS's standard support for Kubernetes ${version} ${tense} on ${standardEnds}. After ${last}, EKS upgrades the control plane by itself, and leaves the nodes and add-ons as they are.`;
+  const next = `1.${(kubernetesMinorOf(version ?? '') ?? 0) + 1}`;
+  const remedy = `See what stands in the way of the next minor:\nkarpenter-upgrade check --kubernetes ${next}`;
+  return [eksSupportEnding.found({ message, remedy })];
+}
+
+export function rangeOf(release: string): string {
   const { oldest, newest } = supportedMinors(release);
   return newest === Infinity ? `1.${oldest} or later` : `1.${oldest} to 1.${newest}`;
 }
@@ -65,6 +93,6 @@ function wayOut({ from, target }: Pick<Route, 'from' | 'target'>, kubernetes: nu
     : `No release that this operator knows supports 1.${kubernetes}. Use a newer karpenter-upgrade, and a target that does.`;
 }
 
-function describeLeg(leg: UpgradeStage): string {
+export function describeLeg(leg: UpgradeStage): string {
   return 'karpenter' in leg ? `Karpenter to ${leg.karpenter}` : `EKS to 1.${leg.kubernetes}, one minor at a time`;
 }
