@@ -114,8 +114,9 @@ export class Noise {
     'a user protects a node': () => this.#protect(),
     'launches fail for a moment': () => this.#failLaunches(),
     'an image is released': async () => {
-      const release = `v${20250101 + imagesReleased++}`;
-      await this.#sandbox.aws.releaseImage(release);
+      // Its name must sort after those of the releases that the sandbox starts with.
+      const release = `v${20990101 + imagesReleased++}`;
+      await this.#sandbox.aws.releaseImage(release, { createdAt: new Date().toISOString() });
       return release;
     },
     'a pool is added': () => this.#addPool(),
