@@ -33,10 +33,15 @@ afterAll(async () => {
 test('a sound install has only warnings, and what stands before Kubernetes 1.33 comes in order', async () => {
   const insightStatus = { status: 'ERROR', reason: 'Deprecated API usage detected' };
   await sandbox.aws.setEks({
-    insights: [{ id: 'i-1', name: 'Deprecated APIs', kubernetesVersion: '1.30', insightStatus }],
+    insights: [
+      { id: 'i-0', name: 'On the first page', insightStatus: { status: 'PASSING' } },
+      { id: 'i-1', name: 'Deprecated APIs', kubernetesVersion: '1.30', insightStatus },
+    ],
     addons: [{ addonName: 'vpc-cni', addonVersion: 'v1.15.1-eksbuild.1' }],
   });
+  await sandbox.aws.setFaults({ pageSize: 1 });
   const { code, report, codes } = await check('--kubernetes', '1.33');
+  await sandbox.aws.setFaults({ pageSize: 100 });
 
   expect({ code, ...report }).toMatchObject({ code: 2, currentVersion: '1.2.8', healthy: true, blocked: true });
   expect(codes).toEqual(expect.arrayContaining(['ReleaseOutOfSupport', 'EKSSupportEnding']));
@@ -65,7 +70,11 @@ test('every context gets a row, and with no AWS credentials there are only warni
   expect(report.clusters[0].findings).toContainEqual(expect.objectContaining({ code: 'NotChecked' }));
 });
 
-test('Healthy is Unknown during a run, and True after it, with no Event', async () => {
+test('Healthy is Unknown during a run, and quietly True after it, under a policy with no optional read', async () => {
+  const policy = readFileSync('test/fixtures/operator-policy-0.1.0.json', 'utf8');
+  await sandbox.aws.setFaults({
+    operatorPolicy: [JSON.parse(policy.replaceAll('role/controller', 'role/demo-karpenter'))],
+  });
   operator = await startOperator(sandbox, { args: ['--no-leader-election'] });
   const upgrade = upgradeIn(sandbox);
   await upgrade.apply({ targetVersion: '1.14', ...QUICK });
@@ -74,6 +83,8 @@ test('Healthy is Unknown during a run, and True after it, with no Event', async 
 
   expect(await untilHealthy('True')).toMatchObject({ currentVersion: '1.14.1', message: 'Karpenter runs 1.14.1.' });
   expect(await sandbox.kubectl('get', 'events', '-n', 'default')).not.toMatch(/healthy/i);
+  expect(operator.logs()).toContain('ImagesNotChecked');
+  expect(operator.logs()).not.toMatch(/"warn".*health/);
 });
 
 test('a controller that is put back shows in status and in check, and Ready stays', async () => {

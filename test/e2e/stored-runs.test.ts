@@ -5,6 +5,8 @@ import { pino } from 'pino';
 import { customResourceDefinition } from '../../src/api/crd.ts';
 import { karpenterUpgradeSchema } from '../../src/api/resource.ts';
 import { listBackups, openBackup } from '../../src/cli/backups/contents.ts';
+import { systemClock } from '../../src/clients/clock.ts';
+import { KubeClient } from '../../src/clients/kube/client.ts';
 import { createClients } from '../../src/clients/index.ts';
 import { advance } from '../../src/engine/advance.ts';
 import { stepContextOf } from '../../src/engine/pass.ts';
@@ -15,6 +17,7 @@ import { awaitRights } from '../../src/features/aws/await-rights.ts';
 import { backUp } from '../../src/features/backup/back-up.ts';
 import { restoreController, upgradeController } from '../../src/features/controller/upgrade-controller.ts';
 import { checkExpiry } from '../../src/features/nodes/check-expiry.ts';
+import { HealthMonitor } from '../../src/operator/health-monitor.ts';
 import { createMetrics } from '../../src/operator/metrics.ts';
 import { Reconciler } from '../../src/operator/reconciler.ts';
 import { miniatureCrds } from '../sandbox/charts/crds/index.ts';
@@ -77,10 +80,10 @@ async function runOf(name, steps, spec = {}) {
 }
 
 /** An operator that has just started. `notified` has each phase that its notifier would post. */
-function operatorFor(name) {
+function operatorFor(name, health = new HealthMonitor(clients, log, () => {})) {
   const notified = [];
   const phaseChanged = ({ status }, previous) => status.phase !== previous && notified.push(status.phase);
-  const reconciler = new Reconciler(clients, { log, metrics: createMetrics(), notifier: { phaseChanged } });
+  const reconciler = new Reconciler(clients, { log, metrics: createMetrics(), notifier: { phaseChanged } }, health);
   async function settle() {
     for (let passes = 0; passes < 20 && (await reconciler.reconcile(name)) === 0;) passes += 1;
     return (await plane.get(`${UPGRADES}/${name}`)).status;
@@ -118,6 +121,26 @@ describe("a run's record that someone deletes", () => {
     await plane.patch(`${UPGRADES}/${name}`, { metadata: { annotations }, spec: { suspend: true } });
     expect(await settle()).toMatchObject({ phase: 'Suspended' });
   });
+});
+
+test('a health check that never ends holds up no pass', async () => {
+  const { run } = await runOf('unchecked', []);
+  endRun(run.record, 'Succeeded', new Date(now));
+  await run.save();
+  const { promise: hasAsked, resolve: asked } = Promise.withResolvers<void>();
+  const kube = new KubeClient({ server: 'silent', send: () => (asked(), new Promise(() => {})) }, { timeoutMs: 1 });
+  const health = new HealthMonitor({ ...clients, kube, clock: systemClock }, log, () => {});
+  const stop = new AbortController();
+  void health.run(stop.signal);
+  const { settle } = operatorFor('unchecked', health);
+  await settle();
+  await hasAsked;
+
+  await plane.patch(`${UPGRADES}/unchecked`, { spec: { verify: { soak: '1s' } } });
+  const status = await settle().finally(() => stop.abort());
+  expect(status).toMatchObject({ phase: 'Succeeded', observedGeneration: 2 });
+  expect(status.conditions.at(-1)).toMatchObject({ type: 'Healthy', status: 'Unknown' });
+  await plane.remove(`${UPGRADES}/unchecked`);
 });
 
 test('a day of waiting for an owner sends no notification', async () => {
