@@ -141,7 +141,7 @@ test('launches that keep failing roll the hop back, and a mistyped pool does not
 test('an AMI release under @latest neither fails the hop nor keeps nodes held', async () => {
   const { sandbox } = scene;
   await startHop();
-  await sandbox.aws.releaseImage('v20250101');
+  await sandbox.aws.releaseImage('v20990101', { createdAt: new Date().toISOString() });
   await sandbox.waitFor('drift', async () => JSON.stringify(await claimsOf('default')).includes('AMIDrift'));
 
   await endSoak('Succeeded');
