@@ -102,7 +102,7 @@ function watchProtections(sandbox: Sandbox, noise: Noise, heldPool = STEADY) {
     [STEADY, GUARDED].includes(node.labels[POOL]) &&
       node.deletionTimestamp &&
       !noise.removed.has(node.uid) &&
-      `${node.name} of ${node.labels[POOL]} was deleted`,
+      `${node.name} of ${node.labels[POOL]} was deleted, ${'karpenter.sh/registered' in node.labels ? 'after' : 'before'} it registered`,
   ];
   return () => {
     ended.abort();
