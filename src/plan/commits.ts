@@ -32,7 +32,7 @@ interface Facts {
 /** At most these. A step whose change is live already asks for none. */
 export function commitsOf(steps: PlannedStep[], facts: Facts): Commit[] {
   return steps.flatMap((step) => {
-    const [owners, change] = requestOf(step, facts);
+    const [owners, change] = (step.kind === changeClass.kind ? classRequestOf : requestOf)(step, facts);
     const names = [...new Set(owners.flatMap((owner) => (owner ? formatOwner(owner) : [])))];
     return names.length > 0 ? { hop: step.hop, owner: names.join(', '), change } : [];
   });
@@ -57,10 +57,6 @@ function requestOf(step: PlannedStep, { findings, managedBy, cluster }: Facts): 
         cluster ? [...ownersOf(cluster.pools, cluster.classes), ...alpha] : [],
         'the pools and classes as v1, unless they are already',
       ];
-    case changeClass.kind: {
-      const { name, alias } = changeClass.args.parse(step.args);
-      return [ownersOf(classesNamed(cluster, name)), `${alias} in EC2NodeClass ${name}`];
-    }
     case fenceProvisioners.kind:
       return [alpha, 'the new NodePools and classes, and a cpu limit of 0 on the Provisioners'];
     case deleteAlphaObjects.kind:
@@ -75,8 +71,10 @@ function requestOf(step: PlannedStep, { findings, managedBy, cluster }: Facts): 
   }
 }
 
-function classesNamed(cluster: Facts['cluster'], name: string): ConfigObject[] {
-  return cluster?.classes.filter(({ metadata }) => metadata.name === name) ?? [];
+function classRequestOf({ args }: PlannedStep, { managedBy, cluster }: Facts): [(Owner | undefined)[], string] {
+  const { name, alias } = changeClass.args.parse(args);
+  const nodeClass = cluster?.classes.find(({ metadata }) => metadata.name === name);
+  return [[nodeClass && ownerOfConfig(nodeClass.raw, managedBy)], `${alias} in EC2NodeClass ${name}`];
 }
 
 function conversionOf({ args }: PlannedStep): string {

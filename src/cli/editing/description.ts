@@ -27,13 +27,20 @@ export function describeChange({ upgrade, change, clusterName }: Published, edit
   const { title = change.summary, why = change.summary } = change.explanation ?? {};
   const parts = [runId, change.id ?? hashOf(change.summary), lastHandledRetry && hashOf(lastHandledRetry)];
   const where = clusterName ? ` in the cluster ${clusterName}` : '';
-  const lead = `This is part of the upgrade of Karpenter from ${fromVersion} to ${targetVersion}${where}. It is for ${change.owner}.`;
+  const whole = isOfImagesAlone(change)
+    ? 'a change of node images'
+    : `the upgrade of Karpenter from ${fromVersion} to ${targetVersion}`;
+  const lead = `This is part of ${whole}${where}. It is for ${change.owner}.`;
   return {
     branch: branchOf(parts),
     title: oneLine(clusterName ? `${clusterName}: ${title}` : title),
     why,
     body: bodyOf(lead, { Why: why, ...sectionsOf(change) }, edit),
   };
+}
+
+function isOfImagesAlone({ edits }: Published['change']): boolean {
+  return edits?.classes !== undefined && !edits.charts;
 }
 
 function sectionsOf({ explanation }: Published['change']): Record<string, string> {

@@ -1,6 +1,6 @@
 // Edits a checkout for the change that a run has published.
 import semver from 'semver';
-import { Refusal } from '../../api/problem.ts';
+import { orRefusal, Refusal } from '../../api/problem.ts';
 import type { FOLLOW_UPS } from '../../api/status.ts';
 import { CONTROLLER_CHART, CRD_CHART } from '../../karpenter/names.ts';
 import type { ChangeEdits, ChartEdit } from '../../karpenter/owners/edits.ts';
@@ -14,6 +14,7 @@ import type { Release } from '../layout.ts';
 import { hasReference, unmask } from '../masks.ts';
 import { holdsPoolsOf } from '../pools.ts';
 import { formatInstall, installsFor, scan, type Install, type Inventory } from '../scan.ts';
+import { changeClasses, type ClusterFiles } from './classes.ts';
 import { applyPatches, changeIgnored, deployersOf, skipCrds, type Deployer } from './declarations.ts';
 import { changeObjects } from './objects.ts';
 import { forgetByHand, importRelease, removeStateBlocks } from './terraform-state.ts';
@@ -35,15 +36,12 @@ export interface RunEdit {
 
 /** Edits the checkout's memory. Throws a Refusal if nothing should be written. */
 export async function editForRun(checkout: Checkout, request: RunRequest): Promise<RunEdit> {
-  const { edits, path, purpose, identity } = request;
+  const { edits, purpose, identity } = request;
   let inventory = await scan(checkout);
   const result: RunEdit = { notes: [], remaining: [] };
-  const hasOnlyPools = inventory.installs.length === 0 && !edits.charts?.length;
-  const installs = hasOnlyPools ? [] : installsOfCluster(inventory, request);
-  const isOurs = hasOnlyPools ? (file: string) => isUnder(file, path ?? '.') : holdsPoolsOf(inventory, installs);
+  const { installs, isOurs, isOursAlone } = scopeOf(inventory, request);
   const objects = await changeObjects(inventory, { ...edits, installs, isOurs, identity });
-  const isOursAlone = (file: string): boolean =>
-    isOurs(file) && installsFor(file, inventory.installs).every((one) => installs.includes(one));
+  const classes = await changeClasses(checkout, edits.classes ?? [], { isOurs, isOursAlone });
   if (purpose === 'TidyUp' && (await removeStateBlocks(checkout, isOursAlone)))
     result.notes.push('The blocks that moved the state are removed. Every workspace must have applied them first.');
   result.remaining.push(...(await stateCommandsFor(checkout, request, isOurs)));
@@ -52,9 +50,34 @@ export async function editForRun(checkout: Checkout, request: RunRequest): Promi
   }
   const listed = (texts: string[]): string[] => [...new Set(texts)].map(unmask);
   return {
-    notes: listed([...result.notes, ...objects.notes]),
-    remaining: listed([...result.remaining, ...objects.remaining]),
+    notes: listed([...result.notes, ...objects.notes, ...classes.notes]),
+    remaining: listed([...result.remaining, ...objects.remaining, ...classes.remaining]),
   };
+}
+
+/** The cluster's installs, and the files that go with them. Without an install, --path alone says which those are. */
+function scopeOf(inventory: Inventory, request: RunRequest): ClusterFiles & { installs: Install[] } {
+  const installs = installsToGoBy(inventory, request);
+  const isOurs = installs ? holdsPoolsOf(inventory, installs) : (file: string) => isUnder(file, request.path ?? '.');
+  const isOursAlone = (file: string): boolean => {
+    const served = installsFor(file, inventory.installs);
+    return isOurs(file) && (installs ? served.every((one) => installs.includes(one)) : served.length < 2);
+  };
+  return { installs: installs ?? [], isOurs, isOursAlone };
+}
+
+function installsToGoBy(inventory: Inventory, request: RunRequest): Install[] | undefined {
+  if (inventory.installs.length === 0 && !request.edits.charts?.length) return undefined;
+  const found = orRefusal(() => installsOfCluster(inventory, request));
+  if (!(found instanceof Refusal)) return found;
+  if (needsNoInstall(inventory, request)) return undefined;
+  throw found;
+}
+
+/** A class can be edited though the one install cannot, and --path may name the class's own folder. */
+function needsNoInstall({ installs }: Inventory, { edits: { charts, classes, objects }, path }: RunRequest): boolean {
+  if (!classes || objects || charts?.length) return false;
+  return path !== undefined || (installs.length === 1 && installs[0]?.obstacle !== undefined);
 }
 
 /** There are some only after a run in place has gone past the API of the checkout's pools. */

@@ -4,6 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { EKS, paginateListAddons } from '@aws-sdk/client-eks';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from '@jest/globals';
+import { createAws } from '../../../src/clients/aws/index.ts';
+import { operatorPolicy } from '../../../src/karpenter/iam/operator-policy.ts';
+import { observeImages } from '../../../src/observe/images.ts';
 import { startAws } from '../../sandbox/aws/index.ts';
 import { awsControl } from '../../support/aws.ts';
 
@@ -44,6 +47,44 @@ const al2023 = (minor, release, build = 'x86_64/standard') =>
 const al2 = (minor, release) =>
   `/aws/service/eks/optimized-ami/${minor}/amazon-linux-2/amazon-eks-node-${minor}-${release}/image_id`;
 const idAt = async (Name) => (await ssm('GetParameter', { Name })).Parameter?.Value;
+
+describe("the operator's own reads", () => {
+  const original = process.env;
+  beforeAll(() => void (process.env = { ...original, ...aws.env }));
+  afterAll(() => void (process.env = original));
+
+  const aliases = ['al2023@v20250501', 'al2@v20251101', 'bottlerocket@v1.40.0'];
+  const wanted = aliases.flatMap((alias) => ['1.32', '1.33'].map((minor) => ({ alias, minor })));
+  const place = { partition: 'aws', region, account: '111122223333' };
+  const policy = operatorPolicy({ place, clusterName, role: 'r', stackName: 's', rulePrefix: '' }, 'ReadOnly');
+  async function observeUnder(Statement) {
+    await control.setFaults({ operatorPolicy: [{ Statement }] });
+    return observeImages(createAws(), region, wanted, []);
+  }
+
+  test('find each pin for the minors that have it, under the policy that iam-policy prints', async () => {
+    const { aliases: found, denied } = await observeUnder(policy);
+    expect(denied).toBeUndefined();
+    expect(found.map(({ images }) => images.length)).toEqual([5, 0, 4, 0, 5, 5]);
+    expect(found.map(({ newest }) => newest?.replace(/@v[\d.]+$/, ''))).toEqual([
+      'al2023',
+      'al2023',
+      'al2',
+      undefined,
+      'bottlerocket',
+      'bottlerocket',
+    ]);
+    expect(found[0].images[0]).toMatchObject({
+      createdAt: expect.stringMatching(/^2025-05/),
+      deprecatedAt: expect.stringMatching(/^2027-05/),
+    });
+  });
+
+  test.each(['ssm:GetParameters', 'ec2:DescribeImages'])('say so when %s is denied', async (action) => {
+    const { denied } = await observeUnder(policy.filter(({ Action }) => !Action.includes(action)));
+    expect(denied).toContain(`${action} was denied`);
+  });
+});
 
 describe('SSM', () => {
   test('has another image for each family, pin, minor, architecture and variant', async () => {
