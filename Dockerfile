@@ -2,7 +2,7 @@
 ARG NODE_IMAGE=docker.io/library/node:24-bookworm-slim
 ARG GO_IMAGE=docker.io/library/golang:1.25-bookworm
 # It needs Node 22 or later and the public CA certificates. It needs no shell.
-ARG RUNTIME_IMAGE=gcr.io/distroless/nodejs24-debian12:nonroot
+ARG RUNTIME_IMAGE=gcr.io/distroless/nodejs24-debian13:nonroot
 
 # Helm runs with the operator's rights, so it is compiled from source that Go's checksum database vouches for.
 # To use a ready one, pass --build-context helm=DIR, where DIR holds usr/bin/helm.
@@ -19,7 +19,7 @@ FROM --platform=$BUILDPLATFORM ${NODE_IMAGE} AS bundle
 WORKDIR /source
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --include=dev --no-audit --no-fund
-COPY scripts/build.js scripts/
+COPY scripts/build.js scripts/bundled-packages.js scripts/
 COPY src src
 RUN node scripts/build.js
 

@@ -2,6 +2,7 @@
 import { copyFileSync, existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { licencesOf, packagesOf, sbomOf } from './bundled-packages.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const receipt = join(root, 'dist', '.built');
@@ -17,24 +18,9 @@ function isFresh() {
   if (!existsSync(receipt)) return false;
   const builtAt = statSync(receipt).mtimeMs;
   const sources = readdirSync(join(root, 'src'), { recursive: true }).map((path) => join('src', path));
-  return [...sources, 'package.json', 'package-lock.json', 'scripts/build.js'].every(
+  return [...sources, 'package.json', 'package-lock.json', 'scripts/build.js', 'scripts/bundled-packages.js'].every(
     (path) => statSync(join(root, path)).mtimeMs <= builtAt,
   );
-}
-
-/**
- * The bundle holds other people's code, and their licences ask to travel with it.
- * @param {string[]} inputs @returns {string}
- */
-function licencesOf(inputs) {
-  const folders = new Set(inputs.flatMap((path) => path.match(/^.*node_modules\/(@[^/]+\/)?[^/]+/)?.[0] ?? []));
-  const notices = [...folders].sort().map((folder) => {
-    const read = (file) => readFileSync(join(root, folder, file), 'utf8');
-    const { name, version, license } = JSON.parse(read('package.json'));
-    const texts = readdirSync(join(root, folder)).filter((file) => /^(licen[cs]e|notice)/i.test(file));
-    return [`==== ${name} ${version} (${license})`, ...texts.map(read)].join('\n\n');
-  });
-  return notices.join('\n\n');
 }
 
 /** Each rule leaves out code that never runs here, and that the operator would hold in memory for ever. */
@@ -73,6 +59,8 @@ if (!process.argv.includes('--if-stale') || !isFresh()) {
     splitting: true,
     minify: true,
     metafile: true,
+    sourcemap: true,
+    sourcesContent: false,
     format: 'esm',
     platform: 'node',
     target: 'node22',
@@ -86,6 +74,14 @@ if (!process.argv.includes('--if-stale') || !isFresh()) {
     logLevel: 'error',
   });
   for (const path of WASM) copyFileSync(join(root, path), join(root, 'dist', basename(path)));
-  writeFileSync(join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf([...Object.keys(metafile.inputs), ...WASM]));
+  const packages = packagesOf(root, [
+    ...Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs)),
+    ...WASM,
+  ]);
+  writeFileSync(join(root, 'dist', 'THIRD-PARTY-LICENSES.txt'), licencesOf(packages));
+  writeFileSync(
+    join(root, 'dist', 'sbom.cdx.json'),
+    sbomOf(JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')), packages),
+  );
   writeFileSync(receipt, '');
 }

@@ -11,5 +11,7 @@ try {
   await (await programFor(argv, packageJson.version)).parseAsync(argv, { from: 'user' });
 } catch (error) {
   process.stderr.write(`error: ${printable(messageOf(error))}\n`);
+  // Someone who has asked Node for source maps wants to know where it happened.
+  if (process.sourceMapsEnabled && error instanceof Error) process.stderr.write(`${printable(error.stack ?? '')}\n`);
   process.exitCode = error instanceof Refusal ? 2 : 1;
 }

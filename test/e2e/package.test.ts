@@ -38,6 +38,21 @@ describe.each(process.env.TEST_GIT_INSTALL ? Object.keys(SPECS) : ['npm pack'])(
     expect(wanted.filter((path) => !existsSync(installed(path)))).toEqual([]);
   });
 
+  test('its SBOM lists what is bundled, and none of the tools that built it', () => {
+    const { components } = JSON.parse(readFileSync(installed('dist/sbom.cdx.json'), 'utf8'));
+    const { packages } = JSON.parse(readFileSync(join(PROJECT_ROOT, 'package-lock.json'), 'utf8'));
+    const purls = components.map(({ purl }) => purl);
+    expect(purls).toContain(`pkg:npm/%40aws-sdk/client-iam@${packages['node_modules/@aws-sdk/client-iam'].version}`);
+    expect(purls.filter((purl) => /\/(jest|esbuild|eslint)@/.test(purl))).toEqual([]);
+  });
+
+  test('with source maps on, an error names the line of the source', async () => {
+    const { stderr } = await command('karpenter-upgrade', ['plan', '-f', 'missing.yaml'], {
+      NODE_OPTIONS: '--enable-source-maps',
+    });
+    expect(stderr).toMatch(/src\/[\w/-]+\.ts:\d+/);
+  });
+
   test('it reads Terraform, without Git too', async () => {
     const checkout = writeFiles(scratch(), { 'main.tf': helmRelease('"1.0.14"') });
     const args = [join(home, 'bin/karpenter-upgrade'), 'scan', '--repo', checkout];
