@@ -34,12 +34,17 @@ const PARTS = {
   look: [/^karpenter-upgrade status( --changes)?$/, /^kubectl (get|describe) kup/, /^kubectl apply -f - /],
   backups: [/^karpenter-upgrade backup/, /^kubectl delete secret/],
   uninstall: [/^kubectl delete karpenterupgrades/, /^helm uninstall karpenter-upgrade/, /^kubectl delete -f crds/],
-  manifests: [/^kubectl apply -f crds/, /^kubectl .* set image/, /^kubectl delete namespace/],
+  manifests: [
+    /^kubectl apply -f crds/,
+    /^kubectl .* annotate serviceaccount/,
+    /^kubectl .* set image/,
+    /^kubectl delete namespace/,
+  ],
 };
 
 const NOT_RUN = {
   'They build, test or start a sandbox themselves': /^(\w+=\S+ )*npm |^\. \S+\/env$/,
-  'They need a registry, real CloudFormation or a clone of Karpenter': /^(docker|aws|git) |helm push/,
+  'They need a registry, real CloudFormation or a clone of Karpenter': /^(docker|aws|git) |helm push|^\w+=\$\(aws /,
   'The sandbox has no logs of pods, and this one no alpha objects': /^kubectl (logs|get provisioners)/,
   'They need a Git checkout, and test/e2e/repository runs them in those': /^karpenter-upgrade (scan|edit)\b/,
   'They need a v1 class and a newer Kubernetes, and test/e2e/nodes runs them there':
@@ -64,7 +69,12 @@ describe('in a sandbox', () => {
 
   /** Answers yes to any question, and resolves with all that was printed. */
   async function type(part: keyof typeof PARTS, fillIn = (command: string) => command): Promise<string> {
-    const env = { ...sandbox.env, REGISTRY: 'registry.invalid', KARPENTER_UPGRADE_CACHE_DIR: join(cwd, 'cache') };
+    const env = {
+      ...sandbox.env,
+      REGISTRY: 'registry.invalid',
+      ROLE_ARN: 'arn:aws:iam::111122223333:role/karpenter-upgrade',
+      KARPENTER_UPGRADE_CACHE_DIR: join(cwd, 'cache'),
+    };
     let printed = '';
     for (const command of PARTS[part].flatMap(matching).map(fillIn)) {
       const { code, stdout, stderr } = await run('bash', ['-euo', 'pipefail', '-c', command], {
