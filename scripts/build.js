@@ -33,6 +33,12 @@ const leaveOutUnused = {
       contents: readFileSync(path, 'utf8').replace("import { z } from 'zod';", "import * as z from 'zod';"),
       loader: 'ts',
     }));
+    // A computed key may have side effects, so esbuild would keep the schemas of all of EC2's calls for the one that is made.
+    build.onLoad({ filter: /client-ec2.dist-es.schemas.schemas_0\.js$/ }, ({ path }) => {
+      const text = readFileSync(path, 'utf8');
+      const names = new Map([...text.matchAll(/^const (_\w+) = ("\w+");$/gm)].map(([, name, value]) => [name, value]));
+      return { contents: text.replace(/\[(_\w+)\](?=:)/g, (key, name) => names.get(name) ?? key) };
+    });
     // KubeConfig needs these only for client-node's typed API clients.
     build.onResolve({ filter: /^(undici|\.\/gen\/index\.js)$/ }, ({ importer, path }) =>
       /client-node.dist.config\.js$/.test(importer) ? { path, namespace: 'empty' } : undefined,
