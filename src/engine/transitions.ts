@@ -26,7 +26,7 @@ export function isBetweenHops(record: RunRecord): boolean {
 /** The step in progress, if another goal may take over in the middle of it. */
 export function interruptibleStep(record: RunRecord): RunStep | undefined {
   const step = currentStep(record);
-  return step?.part === 'hop' && traitsOf(step).interruptible ? step : undefined;
+  return step && traitsOf(step).interruptible ? step : undefined;
 }
 
 /** The open hop may have made held nodes drift. Released, they would all be replaced, whatever their workloads do. */
@@ -45,7 +45,7 @@ export function hasChangedKarpenter(record: RunRecord): boolean {
 /** Whether stopping for good now would leave Karpenter, its CRDs and its rights in step with each other. */
 export function isAtSafePoint(record: RunRecord): boolean {
   const step = currentStep(record);
-  if (step?.part === 'undo') return false;
+  if (step?.part === 'undo') return traitsOf(step).interruptible === true;
   if (step?.part === 'finishing') return step.reversible || step.state === 'Pending';
   const steps = stepsOfOpenHop(record);
   const isVerified = steps.some((other) => traitsOf(other).skew === 'ends' && isDone(other));

@@ -25,16 +25,22 @@ import type { ConfigObject } from '../observe/objects.ts';
 import type { NodeContext } from './node-findings.ts';
 import type { Plan, PlannedHop } from './plan.ts';
 
-/** Where AL2 has no images, Karpenter 1.6 would launch nothing. Such a class must change before Karpenter does. */
-function imagesFirst({ images }: NodeWork, { kubernetes }: Cluster, { from, hops }: Route): ImageWork[] {
+/**
+ * What comes before Karpenter's own hops. They end by releasing the nodes, so a move that is under way is finished
+ * first. And where AL2 has no images, Karpenter 1.6 would launch nothing from such a class.
+ */
+function workFirst(work: NodeWork, { kubernetes }: Cluster, { from, hops }: Route): Omit<NodeWork, 'minors'> {
+  const { images, catchUp } = work;
+  if (hops.length === 0 || !hasReached(from, 'v1')) return { images: [], catchUp: undefined };
+  if (catchUp !== undefined || images.some(({ isUnderWay }) => isUnderWay)) return { images, catchUp };
   const isPastAl2 = (kubernetesMinorOf(kubernetes) ?? 0) > (kubernetesMinorOf(LAST_MINOR_WITH_AL2) ?? 0);
   const isAl2 = ({ nodeClass }: ImageWork): boolean => familyOfClass(nodeClass?.spec) === 'al2';
-  return isPastAl2 && hops.length > 0 && hasReached(from, 'v1') ? images.filter(isAl2) : [];
+  return { images: isPastAl2 ? images.filter(isAl2) : [], catchUp };
 }
 
 /** The cluster as Karpenter's own hops will find it. */
 export function afterFirstImages(work: NodeWork, cluster: Cluster, route: Route): Cluster {
-  const first = imagesFirst(work, cluster, route);
+  const first = workFirst(work, cluster, route).images;
   const changed = (nodeClass: ConfigObject): ConfigObject => {
     const fields = first.find((one) => one.nodeClass === nodeClass)?.change?.after;
     const spec = withClassFields(nodeClass.spec, fields ?? {});
@@ -45,14 +51,22 @@ export function afterFirstImages(work: NodeWork, cluster: Cluster, route: Route)
 
 export function planNodeHops(context: NodeContext): NonNullable<Plan['nodeHops']> {
   const { work, cluster, route } = context;
-  const first = imagesFirst(work, cluster, route);
+  const first = workFirst(work, cluster, route);
+  const hopsOf = (images: ImageWork[], minors: (string | undefined)[], version: string): PlannedHop[] => [
+    ...images.map((image) => planImage(image, version, context)),
+    ...minors.flatMap((minor) => (minor ? planMinor(minor, version, context) : [])),
+  ];
+  const later = work.images.filter((image) => !first.images.includes(image));
   return {
-    before: first.map((image) => planImage(image, route.from, context)),
-    after: [
-      ...work.images.filter((image) => !first.includes(image)).map((image) => planImage(image, route.target, context)),
-      ...[work.catchUp ?? [], work.minors].flat().map((minor) => planMinor(minor, context)),
-    ],
+    before: hopsOf(first.images, [first.catchUp], route.from),
+    after: hopsOf(later, [first.catchUp ? undefined : work.catchUp, ...work.minors], route.target),
   };
+}
+
+/** The old selector must still find images, and they must be those that the nodes have. */
+function canGoBack({ nodeClass, isUnderWay }: ImageWork, { cluster, route }: NodeContext): boolean {
+  if (!nodeClass || !hasReached(route.from, 'v1')) return true;
+  return !isUnderWay && !whyUnresolved(nodeClass, cluster.kubernetes);
 }
 
 function planImage(image: ImageWork, version: string, context: NodeContext): PlannedHop {
@@ -60,15 +74,15 @@ function planImage(image: ImageWork, version: string, context: NodeContext): Pla
   const hop = imageHop(image);
   const from = aliasOfClass(nodeClass?.spec) ?? 'its selector';
   const scope = { version, nodeClass: name };
-  // Where the old selector finds no images, Karpenter would keep the new ones, or launch nothing.
-  const reversible = !nodeClass || !isV1(context) || !whyUnresolved(nodeClass, context.cluster.kubernetes);
   const { catchUp } = context.work;
+  const canary = change ? [launchCanary.plan(hop, { ...scope, alias, fields: change.after })] : [];
+  const reversible = canGoBack(image, context);
   const steps = [
     ...tidyUp(hop, context),
-    ...(change ? [launchCanary.plan(hop, { ...scope, alias, fields: change.after })] : []),
-    backUpNodes.plan(hop, {}),
-    holdNodes.plan(hop, { nodeClass: name }),
-    ...(catchUp ? [planBake(hop, catchUp, context)] : []),
+    // After the control plane has moved, Karpenter is about to replace the nodes of every class.
+    ...(catchUp
+      ? [backUpNodes.plan(hop, {}), holdNodes.plan(hop, {}), ...canary, planBake(hop, catchUp, context)]
+      : [...canary, backUpNodes.plan(hop, {}), holdNodes.plan(hop, { nodeClass: name })]),
     ...(change
       ? [{ ...changeClass.plan(hop, { name, alias, fields: change.after, replaces: change.before }), reversible }]
       : []),
@@ -81,15 +95,13 @@ function planImage(image: ImageWork, version: string, context: NodeContext): Pla
     sweepProbe.plan(hop, {}),
     stopReplacing.plan(hop, {}),
     { ...moveNodes.plan(hop, { ...scope, isUndo: true }), undoes },
-    releaseMovedNodes.plan(hop, { nodeClass: name }),
+    releaseMovedNodes.plan(hop, { nodeClass: name, isUndo: true }),
   ];
   return hopOf('NodeImage', 'NodeImagesUpdated', { from, version: hop, steps, undo });
 }
 
-const isV1 = ({ route }: NodeContext): boolean => hasReached(route.from, 'v1');
-
-function planMinor(minor: string, context: NodeContext): PlannedHop {
-  const { cluster, facts, route, work } = context;
+function planMinor(minor: string, version: string, context: NodeContext): PlannedHop {
+  const { cluster, facts, work } = context;
   const hop = kubernetesHop(minor);
   const controlPlane = controlPlaneAt(minor, context);
   const around = controlPlaneWork({ cluster, eks: facts.eks, to: minor });
@@ -99,13 +111,13 @@ function planMinor(minor: string, context: NodeContext): PlannedHop {
     holdNodes.plan(hop, {}),
     ...(minor === work.catchUp ? [] : [awaitControlPlane.plan(hop, { ...controlPlane, ...around })]),
     planBake(hop, minor, context),
-    moveNodes.plan(hop, { version: route.target, controlPlane }),
+    moveNodes.plan(hop, { version, controlPlane }),
     releaseMovedNodes.plan(hop, {}),
   ];
   // The control plane is not ours to take back, so the nodes go back only after it.
   const undo = [
     stopReplacing.plan(hop, {}),
-    moveNodes.plan(hop, { version: route.target, isUndo: true }),
+    moveNodes.plan(hop, { version, isUndo: true }),
     releaseMovedNodes.plan(hop, {}),
   ];
   const from = `1.${(kubernetesMinorOf(minor) ?? 0) - 1}`;

@@ -11,7 +11,7 @@ import { millisecondsOf, timestampOf } from '../../lib/units.ts';
 import { typeAt } from '../../observe/crds.ts';
 import { configObjectSchema, readClaims, readConfigObjects, type Claim } from '../../observe/objects.ts';
 import { formatObject, unreadyObjects } from '../../observe/readiness.ts';
-import { daemonPodsOn, describeUnready, hasFailed } from '../nodes/waves/pod-health.ts';
+import { daemonsAmong, describeUnready, hasFailed, podsOn } from '../nodes/waves/pod-health.ts';
 import { defineNote, defineStep, toDo, waiting, type Inspection, type Note, type StepContext } from '../step.ts';
 import { probeClaim } from '../verify/probe-objects.ts';
 import { deleteOwnProbe, findProbeParts, inspectSweep, partsToDelete, sweepWithResult } from '../verify/sweep-probe.ts';
@@ -102,7 +102,7 @@ async function inspectOriginals({ name, nodeClass, fields, context }: Canary): P
   const identity = { name, runId, copyOf: pool.metadata.name };
   return toDo(async () => {
     await kube.createIfAbsent(CLASSES, canaryClass(original, fields, identity));
-    await kube.createIfAbsent(POOLS, canaryPool(pool, identity));
+    await kube.createIfAbsent(POOLS, canaryPool(pool, identity, spec.verify));
   }, `Copying the class, and the pool ${identity.copyOf}`);
 }
 
@@ -138,7 +138,7 @@ async function inspectDaemons(canary: Canary, node: string, readyFrom: number | 
   const { name, context } = canary;
   const { notes, clock, spec } = context;
   const advice = 'Make its DaemonSets work on that image.';
-  const pods = await daemonPodsOn(context, node);
+  const pods = await daemonsAmong(context, await podsOn(context, [node]));
   const failed = pods.find((pod) => hasFailed(pod, spec.verify, clock.now()));
   if (failed) return { state: 'Failed', problem: problemOf(canary, describeUnready(failed), advice) };
   const unready = pods.find(({ ready }) => !ready);

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { millisecondsOf, timestampOf } from '../../lib/units.ts';
 import { defineNote, defineStep, DONE, toDo, waiting, type PendingChange } from '../step.ts';
-import { askEks, controlPlaneSchema, inspectRetreat, isBehind } from './control-plane.ts';
+import { askEks, controlPlaneSchema, inspectRetreat, inspectUpdate, isBehind } from './control-plane.ts';
 
 const LOOK_EVERY_MS = 2500;
 
@@ -53,13 +53,8 @@ export const bake = defineStep({
     const [start, now] = [notes.read(note), clock.now().getTime()];
     if (start === undefined) return toDo(() => notes.write(note, now));
     const end = start + millisecondsOf(spec.kubernetes?.bake ?? args.duration);
-    const details = { unlimited: true, pause: 'Baking', recheckInMs: LOOK_EVERY_MS } as const;
-    if (now < end) {
-      const message = `The control plane runs ${args.minor}. The old nodes stay until ${timestampOf(new Date(end))}.`;
-      return waiting(message, details);
-    }
-    // That update may be a rollback, which nodes of the new minor would stand in the way of.
-    const isUpdating = (await askEks(args, context)) === 'Updating';
-    return isUpdating ? waiting('EKS is updating the cluster. The old nodes stay until it is done.', details) : DONE;
+    if (now >= end) return (await inspectUpdate(args, context)) ?? DONE;
+    const message = `The control plane runs ${args.minor}. The old nodes stay until ${timestampOf(new Date(end))}.`;
+    return waiting(message, { unlimited: true, pause: 'Baking', recheckInMs: LOOK_EVERY_MS });
   },
 });

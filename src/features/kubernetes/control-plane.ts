@@ -49,3 +49,15 @@ export async function inspectRetreat(wanted: ControlPlane, context: StepContext)
   const message = `The API server runs ${version} again. Waiting to see whether that lasts`;
   return waiting(message, { unlimited: answer !== undefined, onTimeout: problem, recheckInMs: 2500 });
 }
+
+/** An update may be a rollback, which more nodes of the new minor would stand in the way of. */
+export async function inspectUpdate(
+  wanted: ControlPlane | undefined,
+  context: StepContext,
+): Promise<Inspection | undefined> {
+  if (!wanted || (await askEks(wanted, context)) !== 'Updating') return undefined;
+  return waiting('EKS is updating the cluster, and no node moves until it is done', {
+    unlimited: true,
+    recheckInMs: 2500,
+  });
+}

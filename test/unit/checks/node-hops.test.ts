@@ -11,6 +11,7 @@ import { edit, worldOf, type World } from '../../support/snapshot.ts';
 
 const [OLD, NEW] = ['al2@v20251101', 'al2023@v20260301'];
 const IMAGE = { nodes: { images: [{ class: 'default', alias: NEW }] } };
+const HALF_DONE = { imageId: 'ami-2', heldBy: 'run-1' };
 const to = (version: string) => ({ kubernetes: { version } });
 
 /** The class has `alias`, and Karpenter has found its images for the minor `resolved`. */
@@ -19,7 +20,7 @@ function plan(spec: object, setting: World = {}, change = (_cluster: World): unk
   const world = worldOf(from, target, { spec });
   const { cluster } = world;
   cluster.kubernetes = `v${minor}.1`;
-  for (const node of cluster.nodes) node.kubeletVersion = `v${kubelet}.0`;
+  for (const node of cluster.nodes) Object.assign(node, { kubeletVersion: `v${kubelet}.0`, heldBy: setting.heldBy });
   edit(cluster.classes, (raw) => {
     raw.spec.amiSelectorTerms = [{ alias }];
     raw.metadata.generation = 1;
@@ -46,20 +47,27 @@ test.each([
   ['the present minor, with old kubelets', to('1.32'), { kubelet: '1.31' }, ['Kubernetes 1.32']],
   ['a minor that is past', to('1.31'), { kubelet: '1.30' }, []],
   ['everything', { ...IMAGE, ...to('1.33') }, { from: '1.2.8' }, ['1.14.1', `default=${NEW}`, 'Kubernetes 1.33']],
+  ['a minor that is half done', to('1.32'), { from: '1.5.8', kubelet: '1.31' }, ['Kubernetes 1.32', '1.14.1']],
+  ['an image that is half done', IMAGE, { from: '1.5.8', ...HALF_DONE }, [`default=${NEW}`, '1.14.1']],
   ['AL2023 where AL2 has ended', IMAGE, { from: '1.5.8', minor: '1.33' }, [`default=${NEW}`, '1.14.1']],
 ])('asked for %s, the run takes these hops', (_, spec, setting, expected) => {
   expect(plan(spec, setting).order).toEqual(expected);
 });
 
-test('a class cannot go back to an alias that has no images for this minor', () => {
+test('a class cannot go back to an alias that has no images for this minor, or that its nodes never got', () => {
   const reversible = (setting) =>
     plan(IMAGE, setting).hops[0].steps.find(({ kind }) => kind === 'ChangeClass').reversible;
-  expect([reversible({}), reversible({ minor: '1.33', resolved: '1.32' })]).toEqual([true, false]);
+  expect([reversible({}), reversible({ minor: '1.33', resolved: '1.32' }), reversible(HALF_DONE)]).toEqual([
+    true,
+    false,
+    false,
+  ]);
 });
 
 test('a new image does not cut the bake of a minor short', () => {
   const [image] = plan({ ...IMAGE, ...to('1.32') }, { kubelet: '1.31' }).hops;
-  expect(image.steps.map(({ kind }) => kind).join(' ')).toContain('HoldNodes Bake ChangeClass MoveNodes');
+  expect(image.steps.map(({ kind }) => kind).join(' ')).toContain('HoldNodes LaunchCanary Bake ChangeClass MoveNodes');
+  expect(image.steps.find(({ kind }) => kind === 'HoldNodes').args).toEqual({});
 });
 
 test.each([

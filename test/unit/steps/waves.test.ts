@@ -1,10 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
 import { specSchema } from '../../../src/api/spec.ts';
 import { whyUnresolved } from '../../../src/features/nodes/planning/class-images.ts';
-import { idOf } from '../../../src/features/nodes/replace/fleet.ts';
+import { claimNameFor, idOf } from '../../../src/features/nodes/replace/fleet.ts';
 import { moveNodes } from '../../../src/features/nodes/waves/move-nodes.ts';
 import { releaseMovedNodes } from '../../../src/features/nodes/waves/release.ts';
-import { ailingWorkloads } from '../../../src/features/nodes/waves/workloads.ts';
+import { podHealthSchema } from '../../../src/features/nodes/waves/pod-health.ts';
+import { ailingWorkloads, restartingWorkloads } from '../../../src/features/nodes/waves/workloads.ts';
 import { allowedToDrift } from '../../../src/karpenter/drift.ts';
 import { configOf } from '../../support/snapshot.ts';
 import { stubCluster } from '../../support/stub-cluster.ts';
@@ -105,7 +106,8 @@ function fleet(nodes: object = {}, more: object = {}) {
   }
   stub.resolveImage('ami-2', 'amazon-eks-node-al2023-x86_64-standard-1.31-v20260301');
   find('NodePool', 'default').spec.disruption = { budgets: [{ nodes: '100%' }] };
-  const inspect = () => moveNodes.inspect({ version: '1.14.1', nodeClass: 'default', alias: 'al2023@latest' }, context);
+  const args = { version: '1.14.1', nodeClass: 'default', alias: 'al2023@latest' };
+  const inspect = () => moveNodes.inspect(args, context);
   const note = { key: `wave ${context.hop}`, schema: { parse: (wave) => wave } };
   const afterFirstWave = () =>
     context.notes.write(note, { number: 1, earlier: 0, nodes: ['x'], workloads: {}, isOver: true });
@@ -117,7 +119,7 @@ function fleet(nodes: object = {}, more: object = {}) {
     const ids = context.notes.read(note).nodes;
     return stub.all('Node').flatMap(({ metadata }) => (ids.includes(idOf(metadata)) ? metadata.name : []));
   }
-  return { ...stub, nextWave, afterFirstWave };
+  return { ...stub, args, inspect, nextWave, afterFirstWave };
 }
 
 describe('the next wave', () => {
@@ -154,6 +156,13 @@ describe('the next wave', () => {
     expect(await nextWave()).toEqual(expected);
   });
 
+  test('does not start while EKS updates the cluster, which may be a rollback', async () => {
+    const { args, context, nextWave } = fleet();
+    args.controlPlane = { minor: '1.31', region: 'us-west-2', clusterName: 'demo' };
+    context.aws = { in: async () => ({ eks: { cluster: async () => ({ status: 'UPDATING', version: '1.31' }) } }) };
+    expect(await nextWave()).toContain('EKS is updating');
+  });
+
   test('does not start once someone has given the class another image', async () => {
     const { edit, nextWave } = fleet();
     edit('EC2NodeClass', 'default', { amiSelectorTerms: [{ alias: 'al2023@v20250101' }] });
@@ -169,4 +178,46 @@ test('after a rollback, a node is not released while Karpenter still takes it fo
   expect((await inspect()).state).toBe('ToDo');
   drift('first', 'AMIDrift');
   expect(await inspect()).toMatchObject({ state: 'Waiting', message: expect.stringContaining('1 node (first)') });
+});
+
+test('a rollback keeps the nodes held if someone else has given the class another image', async () => {
+  const { context, resolveImage } = stubCluster();
+  context.kube.serverVersion = async () => 'v1.31.0';
+  await context.notes.write({ key: `driftedAtStart ${context.hop}` }, []);
+  resolveImage('ami-9', 'amazon-eks-node-al2023-x86_64-standard-1.31-v20260401');
+  const inspection = await releaseMovedNodes.inspect({ nodeClass: 'default', isUndo: true }, context);
+  expect(inspection).toEqual({ state: 'Done', note: '1 node (first) still held' });
+});
+
+test.each([
+  ['has no node with the new image', false, 'Failed'],
+  ['has one', true, 'Waiting'],
+])('in a later wave, an instance never joins, and its pool %s', async (_, isProved, expected) => {
+  const { put, find, pass, inspect, nextWave, afterFirstWave } = fleet({}, { verify: { timeout: '1h' } });
+  await afterFirstWave();
+  await nextWave();
+  const labels = { 'karpenter.sh/nodepool': 'default' };
+  put('NodeClaim', claimNameFor('default', idOf(find('Node', 'a').metadata)), {
+    labels,
+    status: { providerID: 'i-1' },
+  });
+  const conditions = [{ type: 'Initialized', status: 'True' }];
+  if (isProved) put('NodeClaim', 'new', { labels, status: { nodeName: 'new', imageID: 'ami-2', conditions } });
+  pass(13 * 60);
+  expect((await inspect()).state).toBe('Waiting');
+  pass(90);
+  expect((await inspect()).state).toBe(expected);
+});
+
+test('a pod that is Ready between its crashes is healthy only after a whole soak', () => {
+  const { put, pass, context } = stubCluster();
+  const lastState = { terminated: { finishedAt: NOW.toISOString() } };
+  const pod = put('Pod', 'db-0', { spec: { nodeName: 'new' }, status: { containerStatuses: [{ lastState }] } });
+  Object.assign(pod.metadata, { namespace: 'default', ownerReferences: [{ kind: 'StatefulSet', name: 'db' }] });
+  const count = () =>
+    restartingWorkloads(context, { 'StatefulSet default/db': { unready: 0 } }, [podHealthSchema.parse(pod)]).length;
+  pass(119);
+  expect(count()).toBe(1);
+  pass(2);
+  expect(count()).toBe(0);
 });

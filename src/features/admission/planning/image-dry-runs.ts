@@ -18,7 +18,7 @@ export function imageDryRuns(image: ImageWork, pools: ConfigObject[], spec: Spec
   const copies: JsonObject[] = pool
     ? [
         canaryClass(nodeClass, change.after, IDENTITY),
-        canaryPool(pool, IDENTITY),
+        canaryPool(pool, IDENTITY, spec.verify),
         probeClaim(pool.raw, IDENTITY.name, version),
       ]
     : [];

@@ -14,6 +14,8 @@ export interface ImageWork extends ImageGoal {
   change: ClassChange | undefined;
   /** Those that will get another image. */
   claims: Claim[];
+  /** An earlier run still holds nodes that the class has left behind. */
+  isUnderWay: boolean;
 }
 
 export interface NodeWork {
@@ -35,14 +37,16 @@ export function nodeWorkOf(cluster: Cluster, spec: Spec, finishedHops: string[])
   const isAsked = spec.kubernetes && (minors.length > 0 || spec.kubernetes.version === present);
   const movable = movableClaims(cluster);
   const lags = isAsked && !finishedHops.includes(kubernetesHop(present)) && hasOldKubelets(cluster, movable, known);
+  const held = new Set<string | undefined>(cluster.nodes.flatMap(({ name, heldBy }) => (heldBy ? name : [])));
   const images = (spec.nodes.images ?? []).flatMap((goal): ImageWork[] => {
     const nodeClass = cluster.classes.find(({ metadata }) => metadata.name === goal.class);
     const claims = cluster.claims.filter((claim) => !claim.deletedAt && known.isOf(claim, goal.class));
-    if (aliasOfClass(nodeClass?.spec) !== goal.alias)
-      return [{ ...goal, nodeClass, change: changeOfClass(nodeClass?.spec, goal.alias), claims }];
     const behind = claims.filter((claim) => known.whyUnresolved(claim) ?? known.isOutdated(claim));
+    const isUnderWay = behind.some(({ nodeName }) => held.has(nodeName));
+    if (aliasOfClass(nodeClass?.spec) !== goal.alias)
+      return [{ ...goal, nodeClass, change: changeOfClass(nodeClass?.spec, goal.alias), claims, isUnderWay }];
     const isDue = !lags && !finishedHops.includes(imageHop(goal)) && behind.some((claim) => movable.has(claim));
-    return isDue ? [{ ...goal, nodeClass, change: undefined, claims: behind }] : [];
+    return isDue ? [{ ...goal, nodeClass, change: undefined, claims: behind, isUnderWay }] : [];
   });
   return { images, catchUp: lags ? present : undefined, minors };
 }

@@ -12,7 +12,7 @@ const CORDON_TAINT = 'node.kubernetes.io/unschedulable';
 export const podSchema = z
   .object({
     metadata: metadataSchema.extend({
-      ownerReferences: z.array(z.object({ kind: z.string(), name: z.string().default('') })).default([]),
+      ownerReferences: z.array(z.object({ kind: z.string() })).default([]),
     }),
     spec: placementSchema,
     status: z

@@ -3,8 +3,16 @@ import { allowedUnavailable } from '../../../api/spec.ts';
 import { aliasOfClass } from '../../../karpenter/images/alias.ts';
 import { NODE_CLASS } from '../../../karpenter/names.ts';
 import { timestampOf } from '../../../lib/units.ts';
-import { controlPlaneSchema, inspectRetreat } from '../../kubernetes/control-plane.ts';
-import { defineNote, defineStep, toDo, waiting, type Inspection, type StepContext } from '../../step.ts';
+import { controlPlaneSchema, inspectRetreat, inspectUpdate } from '../../kubernetes/control-plane.ts';
+import {
+  defineNote,
+  defineStep,
+  toDo,
+  waiting,
+  type Abandonment,
+  type Inspection,
+  type StepContext,
+} from '../../step.ts';
 import { nextOpening } from '../../windows/checks/windows.ts';
 import { isStatic } from '../checks/replacement.ts';
 import type { ClassImages } from '../planning/class-images.ts';
@@ -36,7 +44,7 @@ export const moveNodes = defineStep({
   driftsNodes: true,
   interruptible: true,
   abandonsOnFailure: true,
-  abandon: abandonReplacement,
+  abandon: abandonOnce,
   reversible: true,
   args: argsSchema,
   describe: ({ nodeClass, isUndo }) =>
@@ -53,6 +61,15 @@ export const moveNodes = defineStep({
     return inspectAlias(args, claims, images) ?? inspectWaves(args, context, { fleet, images, claims });
   },
 });
+
+/** A failed run is looked at again and again, and by then another run may have a wave of its own under way. */
+async function abandonOnce(context: StepContext): Promise<Abandonment | undefined> {
+  const note = defineNote(`abandoned ${context.hop} ${context.attempt}`, z.boolean());
+  if (context.notes.read(note)) return undefined;
+  const left = await abandonReplacement(context);
+  await context.notes.write(note, true);
+  return left;
+}
 
 /** Going on would move the nodes to an image that nobody has tried. */
 function inspectAlias({ nodeClass, alias }: Args, [claim]: LiveClaim[], images: ClassImages): Inspection | undefined {
@@ -83,7 +100,12 @@ async function inspectWaves(args: Args, context: StepContext, look: Look): Promi
   };
   const underWay = wave && (await inspectWave(wave, scene));
   if (underWay) return underWay;
-  if (due.length > 0) return inspectPause(wave, scene) ?? inspectNextWave(wave, due, total, scene);
+  if (due.length > 0)
+    return (
+      inspectPause(wave, scene) ??
+      (await inspectUpdate(args.controlPlane, context)) ??
+      inspectNextWave(wave, due, total, scene)
+    );
   // Only an alias follows the control plane, so no other class is waited for unless the hop has changed it.
   const awaited = claims.filter((claim) => args.nodeClass ?? aliasOfClass(images.classOf(claim)?.spec));
   const unresolved = awaited.flatMap((claim) => images.whyUnresolved(claim) ?? []);
@@ -142,14 +164,13 @@ async function inspectNextWave(
   const { context, fleet, progress, isUndo } = scene;
   const isTrial = !last && !isUndo;
   const size = isTrial ? 1 : allowedUnavailable(context.spec.nodes.maxUnavailable, total);
-  const { members, obstacles } = await chooseWave(context, fleet, due, { size, isTrial });
-  if (members.length === 0) return waiting(describeWait(progress, obstacles), { unlimited: true });
+  const { nodes, obstacles } = await chooseWave(context, fleet, due, { size, isTrial });
+  if (nodes.length === 0) return waiting(describeWait(progress, obstacles), { unlimited: true });
   const number = (last?.number ?? 0) + 1;
   const start = async (): Promise<void> => {
-    const pods = isUndo ? [] : members.flatMap((member) => member.pods);
+    const workloads = await recordWorkloads(context, isUndo ? [] : nodes.map(({ name }) => name));
     const earlier = last ? last.earlier + last.nodes.length : 0;
-    const nodes = members.map(({ node }) => node.id);
-    await scene.save({ number, earlier, nodes, workloads: await recordWorkloads(context.kube, pods) });
+    await scene.save({ number, earlier, nodes: nodes.map(({ id }) => id), workloads });
   };
   return toDo(start, `Starting wave ${number}`);
 }

@@ -8,13 +8,13 @@ import { podsToMove, type Pod } from '../replace/pods.ts';
 
 const READ_AT_LEAST = 16;
 
-export interface Member {
+interface Member {
   node: FleetNode;
   pods: Pod[];
 }
 
 export interface WaveChoice {
-  members: Member[];
+  nodes: FleetNode[];
   /** Why other nodes were passed over. */
   obstacles: string[];
 }
@@ -53,5 +53,8 @@ export async function chooseWave(
     const batch = queue.splice(0, Math.max(size - members.length, READ_AT_LEAST)).filter((node) => isFree(node));
     (await readEach(batch, async (node) => ({ node, pods: await podsToMove(kube, node.name) }))).forEach(consider);
   }
-  return { members: members.length > 0 ? members : empty.slice(0, size), obstacles: [...obstacles] };
+  return {
+    nodes: (members.length > 0 ? members : empty.slice(0, size)).map(({ node }) => node),
+    obstacles: [...obstacles],
+  };
 }

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Spec } from '../../../api/spec.ts';
 import { DAEMON_SETS, PODS } from '../../../clients/kube/resources.ts';
 import { metadataSchema } from '../../../clients/kube/schemas.ts';
+import { readEach } from '../../../lib/concurrency.ts';
 import { millisecondsOf } from '../../../lib/units.ts';
 import type { StepContext } from '../../step.ts';
 
@@ -14,6 +15,7 @@ const containersSchema = z
     z.object({
       restartCount: z.number().default(0),
       state: z.object({ waiting: z.object({ reason: z.string().optional() }).optional() }).prefault({}),
+      lastState: z.object({ terminated: z.object({ finishedAt: z.string().nullish() }).optional() }).prefault({}),
     }),
   )
   .default([]);
@@ -43,6 +45,7 @@ export const podHealthSchema = z
       namespace: metadata.namespace,
       labels: metadata.labels,
       nodeName: spec.nodeName,
+      owners: metadata.ownerReferences,
       daemonSet: metadata.ownerReferences.find(({ kind }) => kind === DAEMON_SETS.kind)?.name,
       isOver: metadata.deletionTimestamp !== undefined || ['Succeeded', 'Failed'].includes(status.phase ?? ''),
       createdAt: Date.parse(metadata.creationTimestamp),
@@ -51,6 +54,11 @@ export const podHealthSchema = z
       since: Date.parse(ready?.lastTransitionTime ?? metadata.creationTimestamp),
       isCrashLooping: containers.some(
         ({ restartCount, state }) => restartCount >= RESTARTS_OF_A_LOOP && state.waiting?.reason === 'CrashLoopBackOff',
+      ),
+      /** When a container last ended and was started again, or 0. */
+      restartedAt: Math.max(
+        0,
+        ...containers.map(({ lastState }) => Date.parse(lastState.terminated?.finishedAt ?? '') || 0),
       ),
       waitsFor: containers.map(({ state }) => state.waiting?.reason).find(Boolean),
     };
@@ -73,13 +81,18 @@ const isBrokenEverywhere = z
   .object({ status: z.object({ desiredNumberScheduled: z.number(), numberReady: z.number() }) })
   .transform(({ status }) => status.desiredNumberScheduled > 1 && status.numberReady === 0);
 
-/** A node's DaemonSet pods, but for those of a DaemonSet that works on no other node either. */
-export async function daemonPodsOn({ kube }: StepContext, node: string): Promise<PodHealth[]> {
-  const pods = await kube.list(PODS, podHealthSchema, { fieldSelector: `spec.nodeName=${node}`, cached: true });
+export async function podsOn({ kube }: StepContext, nodes: string[]): Promise<PodHealth[]> {
+  const read = (node: string): Promise<PodHealth[]> =>
+    kube.list(PODS, podHealthSchema, { fieldSelector: `spec.nodeName=${node}`, cached: true });
+  return (await readEach(nodes, read)).flat().filter(({ isOver }) => !isOver);
+}
+
+/** The DaemonSet pods, but for those of a DaemonSet that works on no other node either. */
+export async function daemonsAmong({ kube }: StepContext, pods: PodHealth[]): Promise<PodHealth[]> {
   const counting: PodHealth[] = [];
   for (const pod of pods) {
-    const { daemonSet: name, namespace, isOver, ready } = pod;
-    if (name === undefined || isOver) continue;
+    const { daemonSet: name, namespace, ready } = pod;
+    if (name === undefined) continue;
     if (ready || (await kube.get({ ...DAEMON_SETS, namespace, name }, isBrokenEverywhere)) === false)
       counting.push(pod);
   }

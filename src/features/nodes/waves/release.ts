@@ -18,22 +18,26 @@ export const releaseMovedNodes = defineStep({
   kind: 'ReleaseMovedNodes',
   hold: 'ends',
   reversible: true,
-  args: z.object({ nodeClass: z.string().optional() }),
+  args: z.object({ nodeClass: z.string().optional(), isUndo: z.boolean().optional() }),
   describe: () => 'Lift the hold from the nodes',
 
-  async inspect({ nodeClass }, context) {
+  async inspect({ nodeClass, isUndo }, context) {
     const { kube, notes, clock } = context;
-    if (!notes.read(driftedAtStart(context))) return DONE;
+    const driftedBefore = notes.read(driftedAtStart(context));
+    if (!driftedBefore) return DONE;
     const lookedAt = clock.now().getTime();
     const held = new Set(await listHeldNodes(kube));
     if (held.size === 0) return DONE;
     const [all, images] = await Promise.all([readClaims(kube), readClassImages(context)]);
     const claims = all.filter(({ nodeName, deletedAt }) => held.has(nodeName ?? '') && !deletedAt);
     const settling = claims.filter((claim) => images.isOf(claim, nodeClass) && hasStaleDrift(claim, images));
-    // An earlier run holds these for a hop that is still to come.
-    const kept = claims.filter(
-      (claim) =>
-        !images.isOf(claim, nodeClass) && (claim.drift ?? images.whyUnresolved(claim) ?? images.isOutdated(claim)),
+    const isBehind = (claim: Claim): boolean => images.whyUnresolved(claim) !== undefined || images.isOutdated(claim);
+    const spared = new Set(driftedBefore);
+    // Another class's hop is still to come. This class is behind after a rollback only if someone else has changed it.
+    const kept = claims.filter((claim) =>
+      images.isOf(claim, nodeClass)
+        ? isUndo && isBehind(claim) && !spared.has(claim.name)
+        : (claim.drift ?? isBehind(claim)),
     );
     for (const name of nodeNamesOf([...settling, ...kept])) held.delete(name);
     if (held.size > 0)

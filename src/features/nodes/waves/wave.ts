@@ -1,16 +1,17 @@
 // Takes one wave from the launch of its new nodes until the workloads that moved are as healthy as before.
 import { z } from 'zod';
 import { Problem } from '../../../api/problem.ts';
-import { readEach } from '../../../lib/concurrency.ts';
 import { pickBy } from '../../../lib/json.ts';
 import { millisecondsOf, timestampOf } from '../../../lib/units.ts';
 import { toDo, waiting, type Inspection, type StepContext } from '../../step.ts';
 import { isDraining, replacedBy, type FleetNode, type FleetState, type LiveClaim } from '../replace/fleet.ts';
 import { describeWait, inspectionOf, workToReplace } from '../replace/replace-nodes.ts';
-import { daemonPodsOn, describeUnready, hasFailed, type PodHealth } from './pod-health.ts';
-import { ailingWorkloads, workloadsSchema, type Ailment } from './workloads.ts';
+import { daemonsAmong, describeUnready, hasFailed, podsOn, type PodHealth } from './pod-health.ts';
+import { ailingWorkloads, restartingWorkloads, workloadsSchema, type Ailment } from './workloads.ts';
 
 const LOOK_EVERY_MS = 2500;
+// Karpenter deletes a claim that has not registered after 15 minutes, and with it the evidence.
+const LONGEST_JOIN_MS = 14 * 60_000;
 
 export const waveSchema = z.object({
   number: z.number(),
@@ -47,11 +48,17 @@ export async function inspectWave(wave: Wave, scene: WaveScene): Promise<Inspect
   if (wave.isOver) return undefined;
   const ids = new Set(wave.nodes);
   const replacements = fleet.claims.filter(({ name, deletedAt }) => ids.has(replacedBy(name)) && !deletedAt);
-  const [daemons, ailments] = await Promise.all([
-    unreadyDaemonPods(context, isUndo ? [] : replacements),
+  const judged = isUndo ? [] : replacements;
+  const [pods, unready] = await Promise.all([
+    podsOn(
+      context,
+      judged.flatMap(({ nodeName, initialized }) => (nodeName && initialized ? nodeName : [])),
+    ),
     ailingWorkloads(context, wave.workloads, scene.newNodes),
   ]);
-  const failure = failureIn(daemons, ailments, scene);
+  const daemons = (await daemonsAmong(context, pods)).filter(({ ready }) => !ready);
+  const ailments = [...unready, ...restartingWorkloads(context, wave.workloads, pods)];
+  const failure = failureToJoin(judged, scene) ?? failureIn(daemons, ailments, scene);
   if (failure) return { state: 'Failed', problem: failure };
 
   const left = fleet.nodes.filter(({ id }) => ids.has(id)).map((node) => awaitingDaemons(node, daemons));
@@ -60,12 +67,8 @@ export async function inspectWave(wave: Wave, scene: WaveScene): Promise<Inspect
   if (left.length > 0) work.obstacles.unshift(...symptoms);
   const moving = inspectionOf(work, left, scene.progress);
   if (moving?.state !== 'Waiting') return moving ?? inspectSoak(wave, ailments, symptoms, scene);
-  return boundByJoining(moving.message, wave.number === 1 && !isUndo ? replacements : [], scene);
-}
-
-async function unreadyDaemonPods(context: StepContext, claims: LiveClaim[]): Promise<PodHealth[]> {
-  const nodes = claims.flatMap(({ nodeName, initialized }) => (nodeName && initialized ? nodeName : []));
-  return (await readEach(nodes, (node) => daemonPodsOn(context, node))).flat().filter(({ ready }) => !ready);
+  // A lack of capacity or a budget says nothing against the image, and may last.
+  return { ...moving, unlimited: true };
 }
 
 /** No drain starts for a new node whose DaemonSets are not up. */
@@ -88,17 +91,22 @@ function failureIn(daemons: PodHealth[], ailments: Ailment[], { context, remedy 
   });
 }
 
-/** A lack of capacity or a budget says nothing against the image, and may last. A first node that never joins does. */
-function boundByJoining(message: string, replacements: LiveClaim[], { context, remedy }: WaveScene): Inspection {
-  const first = replacements.find(({ providerId, initialized }) => providerId && !initialized);
-  if (!first) return waiting(message, { unlimited: true });
-  const onTimeout = new Problem({
-    code: 'NodeNotReady',
-    object: `NodeClaim ${first.name}`,
-    cause: `Its instance ${first.providerId} has not become a Ready node within ${context.spec.verify.timeout}`,
-    remedy,
-  });
-  return waiting(message, { onTimeout });
+/** One instance may fail for many reasons, so it counts only while its pool has no node with the new image. */
+function failureToJoin(
+  replacements: LiveClaim[],
+  { context, fleet, newNodes, remedy }: WaveScene,
+): Problem | undefined {
+  const proved = new Set(
+    fleet.claims.filter((one) => one.initialized && newNodes.has(one.nodeName)).map(({ pool }) => pool),
+  );
+  const timeoutMs = millisecondsOf(context.spec.verify.timeout);
+  const isLate = ({ createdAt, registered }: LiveClaim): boolean =>
+    context.clock.now().getTime() - Date.parse(createdAt) >
+    Math.min(timeoutMs, registered ? Infinity : LONGEST_JOIN_MS);
+  const late = replacements.find((one) => one.providerId && !one.initialized && !proved.has(one.pool) && isLate(one));
+  if (!late) return undefined;
+  const cause = `Its instance ${late.providerId} has not become a Ready node since ${late.createdAt}`;
+  return new Problem({ code: 'NodeNotReady', object: `NodeClaim ${late.name}`, cause, remedy });
 }
 
 function inspectSoak(wave: Wave, ailments: Ailment[], symptoms: string[], scene: WaveScene): Inspection | undefined {
@@ -116,6 +124,7 @@ function inspectSoak(wave: Wave, ailments: Ailment[], symptoms: string[], scene:
   if (symptoms.length === 0) return save({ workloads: {}, isOver: true }, 'all healthy');
   // In a busy cluster some workload is always scaling, so each need be seen healthy only once.
   const workloads = pickBy(wave.workloads, (_before, key) => ailments.some((ailment) => ailment.key === key));
-  if (ailments.length < Object.keys(wave.workloads).length) return save({ workloads }, `${ailments.length} unhealthy`);
+  const count = Object.keys(workloads).length;
+  if (count < Object.keys(wave.workloads).length) return save({ workloads }, `${count} unhealthy`);
   return waiting(describeWait(progress, symptoms), { unlimited: true, recheckInMs: LOOK_EVERY_MS });
 }

@@ -5,11 +5,13 @@ import { DEPLOYMENTS, PODS, REPLICA_SETS, STATEFUL_SETS } from '../../../clients
 import { metadataSchema, selectorOf } from '../../../clients/kube/schemas.ts';
 import { selectorSchema, selects } from '../../../karpenter/requirements.ts';
 import { readEach } from '../../../lib/concurrency.ts';
+import { millisecondsOf } from '../../../lib/units.ts';
 import type { StepContext } from '../../step.ts';
-import type { Pod } from '../replace/pods.ts';
-import { describeUnready, hasFailed, podHealthSchema, type PodHealth } from './pod-health.ts';
+import { describeUnready, hasFailed, podHealthSchema, podsOn, type PodHealth } from './pod-health.ts';
 
 const TYPES = [DEPLOYMENTS, STATEFUL_SETS, REPLICA_SETS];
+// The kubelet forgets a container's crashes once it has run for this long.
+const LONGEST_CRASH_CYCLE_MS = 600_000;
 
 /** By `Kind namespace/name`: how many replicas were not ready, and which template they had. */
 export const workloadsSchema = z.record(z.string(), z.object({ unready: z.number(), revision: z.string().optional() }));
@@ -32,9 +34,9 @@ const workloadSchema = z
 type Workload = z.infer<typeof workloadSchema> & { key: string };
 
 /** A Job or a bare pod has no count of replicas to come back to. */
-function keysOf({ namespace, labels, ownerReferences }: Pod): string[] {
+function keysOf({ namespace, labels, owners }: PodHealth): string[] {
   const suffix = `-${labels['pod-template-hash']}`;
-  return ownerReferences.map(({ kind, name }) =>
+  return owners.map(({ kind, name }) =>
     kind === REPLICA_SETS.kind && name.endsWith(suffix)
       ? `${DEPLOYMENTS.kind} ${namespace}/${name.slice(0, -suffix.length)}`
       : `${kind} ${namespace}/${name}`,
@@ -57,8 +59,15 @@ async function readWorkloads(kube: KubeClient, keys: string[]): Promise<Workload
   return lists.flat().filter(({ key }) => wanted.has(key));
 }
 
-export async function recordWorkloads(kube: KubeClient, pods: Pod[]): Promise<Workloads> {
-  const workloads = await readWorkloads(kube, pods.flatMap(keysOf));
+/** Those with a pod on these nodes. One that keeps restarting there could not be judged on the new ones. */
+export async function recordWorkloads(context: StepContext, nodes: string[]): Promise<Workloads> {
+  const pods = await podsOn(context, nodes);
+  const since = context.clock.now().getTime() - LONGEST_CRASH_CYCLE_MS;
+  const restless = new Set(pods.filter(({ restartedAt }) => restartedAt > since).flatMap(keysOf));
+  const workloads = await readWorkloads(
+    context.kube,
+    pods.flatMap(keysOf).filter((key) => !restless.has(key)),
+  );
   return Object.fromEntries(workloads.map(({ key, unready, revision }) => [key, { unready, revision }]));
 }
 
@@ -90,4 +99,15 @@ export async function ailingWorkloads(
       return { key, message: `${message}, and it fails on old nodes too` };
     return { key, message, failedPod: failed[0] };
   });
+}
+
+/** A pod that crashes now and then is Ready at most looks. It counts as healthy once it has run for the whole soak. */
+export function restartingWorkloads({ spec, clock }: StepContext, before: Workloads, pods: PodHealth[]): Ailment[] {
+  const since = clock.now().getTime() - millisecondsOf(spec.verify.soak);
+  return pods
+    .filter(({ restartedAt }) => restartedAt > since)
+    .flatMap((pod) =>
+      keysOf(pod).map((key) => ({ key, message: `${pod.label} has restarted on Node ${pod.nodeName}` })),
+    )
+    .filter(({ key }) => key in before);
 }
