@@ -71,7 +71,17 @@ function ofImage(image: ImageWork, context: NodeContext): Finding[] {
   const [hop, [minor = '']] = [imageHop(image), minorsUpTo(cluster.kubernetes, undefined)];
   return [
     ...(hasV1Classes(context)
-      ? imageFindings({ ...facts, class: nodeClass, name, alias, minor, hop, cluster, now })
+      ? imageFindings({
+          ...facts,
+          class: nodeClass,
+          name,
+          alias,
+          minor,
+          hop,
+          cluster,
+          now,
+          karpenter: context.route.target,
+        })
       : []),
     ...waveFindings({ hop, claims, pools: cluster.pools, field: 'spec.nodes.images' }),
   ];
@@ -90,7 +100,9 @@ function ofKubernetes(context: NodeContext): Finding[] {
     return !claim.deletedAt && (hasAlias || !hasV1Classes(context));
   });
   const ofMinor = (minor: string, hop: string): Finding[] => [
-    ...(hasV1Classes(context) ? pinFindings({ aliases, minor, cluster, images: facts.images, hop }) : []),
+    ...(hasV1Classes(context)
+      ? pinFindings({ aliases, minor, cluster, images: facts.images, hop, karpenter: route.target })
+      : []),
     ...waveFindings({ hop, claims, pools: cluster.pools, field: 'spec.kubernetes' }),
   ];
   return [

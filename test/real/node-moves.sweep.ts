@@ -20,15 +20,11 @@ describeWithReal('1.14.1')('moving nodes', () => {
     },
     MOVE_MS,
   );
-});
-
-describeWithReal('1.2.8', '1.14.1')('the next minor', () => {
-  const start = scenePerTest();
 
   it(
-    'takes 1.2 with AL2 on 1.32 to 1.14 with AL2023 on 1.33',
+    'takes AL2 on 1.32 to AL2023 on 1.33',
     async () => {
-      const scene = await start({ ...REAL, from: '1.2.8', kubernetes: '1.32', alias: AL2, nodes: 2 });
+      const scene = await start({ ...REAL, from: '1.14.1', kubernetes: '1.32', alias: AL2, nodes: 2 });
       await addDaemonSet(scene.sandbox);
       await oneResourceMovesAll(scene, { soak: '5s' });
       expect(podHistory(scene.sandbox)).toEqual({ standIns: [], panics: [] });
