@@ -64,8 +64,9 @@ function orderToStartConverting({ from, to }: Move): HopPart[] {
 }
 
 /**
- * Whether the CRDs and the controller may arrive in either order. Without conversion, both mixed pairs work. With it,
- * one order leaves a CRD pointing at a webhook that is not there, or a controller on CRDs that store another version.
+ * Whether the CRDs and the controller may share a commit. Without conversion, neither order loses anything, although a
+ * controller that comes first may launch no node until its CRDs follow. With conversion, one order leaves a CRD pointing
+ * at a webhook that is not there, or a controller on CRDs that store another version.
  */
 export function isOrderFree({ from, to }: Pick<Move, 'from' | 'to'>): boolean {
   return eraOf(to) === 'v1' && hasReached(from, 'beta+v1');

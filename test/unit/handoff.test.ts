@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { messageOfWait } from '../../src/features/handoff/await-charts.ts';
 import { crdsAheadFinding } from '../../src/features/handoff/checks/off-route.ts';
 import { pendingChangeOf } from '../../src/features/handoff/publication.ts';
 import { KUBELET_ANNOTATION } from '../../src/karpenter/conversion/index.ts';
@@ -175,6 +176,16 @@ test.each([
   const managedFields = [{ manager, operation: 'Apply', apiVersion: 'karpenter.sh/v1', fieldsV1 }];
   const pool = { kind: 'NodePool', raw: { metadata: { managedFields } } };
   expect(isAppliedAsBeta(pool, () => undefined)).toBe(must);
+});
+
+test.each([
+  ['the controller has come first', '1.5.8', '1.14.1', { crdLag: 'CRDs' }, true],
+  ['the CRDs have come first', '1.5.8', '1.14.1', { controllerLag: 'image' }, false],
+  ['neither has come', '1.5.8', '1.14.1', { crdLag: 'CRDs', controllerLag: 'image' }, false],
+  ['an older controller has come first', '1.14.1', '1.5.8', { crdLag: 'CRDs' }, false],
+])('a shared commit warns of launches that fail, when %s: %s to %s', (_, from, version, lags, warns) => {
+  const message = messageOfWait('Flux', { from, version, crds: {}, controller: {} }, lags);
+  expect(message.includes('unable to launch nodes until its CRDs are applied')).toBe(warns);
 });
 
 test('an Application that is known with and without its namespace is named once', () => {

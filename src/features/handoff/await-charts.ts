@@ -12,6 +12,7 @@ import { DONE, waiting, type Inspection, type Notes, type StepContext, type Wait
 import { declaredVersionOf } from '../verify/baseline.ts';
 import { chartChange, controllerPart, type ControllerRequest } from './chart-change.ts';
 import { inspectCrdWrites, readCrdPart, readCrdProgress, type CrdProgress, type WantedCrds } from './crd-progress.ts';
+import { warningOfOrder } from './explanations.ts';
 import type { ChartPart } from './instructions.ts';
 import { inspectStray, noticeCrdsAhead } from './off-route-version.ts';
 import { waitingFor, type Heading } from './publication.ts';
@@ -90,10 +91,15 @@ async function publish(context: StepContext, wanted: WantedCharts, lags: Lags): 
     .filter(({ chart }) => (chart.name === CRD_CHART ? lags.crdLag : lags.controllerLag))
     .map(({ owner, source = owner, chart }) => ({ owner: source, chart }));
   const sync = await observeSync(context.kube, requests, install.values);
-  const task = wanted.controller ? `deploy Karpenter ${wanted.version}` : `apply the ${wanted.version} CRDs`;
-  const lag = [lags.crdLag, lags.controllerLag].filter(Boolean).join(', and ');
-  const wait = waitingFor(change, `Waiting for ${change.owner} to ${task}: ${lag}.`, sync);
+  const wait = waitingFor(change, messageOfWait(change.owner, wanted, lags), sync);
   return noticeCrdsAhead(context, wait, wanted, { live, install });
+}
+
+export function messageOfWait(owner: string, wanted: WantedCharts, { crdLag, controllerLag }: Lags): string {
+  const task = wanted.controller ? `deploy Karpenter ${wanted.version}` : `apply the ${wanted.version} CRDs`;
+  const lag = [crdLag, controllerLag].filter(Boolean).join(', and ');
+  const isControllerFirst = wanted.controller && !controllerLag;
+  return [`Waiting for ${owner} to ${task}: ${lag}.`, ...(isControllerFirst ? warningOfOrder(wanted) : [])].join(' ');
 }
 
 async function readControllerPart(wanted: WantedController, version: string, install: Install): Promise<ChartPart> {

@@ -83,7 +83,7 @@ export const awaitCrds = defineStep({
     awaitCharts(context, { ...moveOf(crds, crds.isInterim ? 'crds-without-conversion' : 'crds', context), crds }),
 });
 
-/** For a hop whose CRDs and controller may arrive in either order. Such a release has no conversion. */
+/** For a hop whose CRDs and controller can share a commit. Such a release has no conversion. */
 export const awaitRelease = defineStep({
   kind: 'AwaitRelease',
   deploys: true,

@@ -1,4 +1,5 @@
 // What the reviewer of a hop's commit is told: why it is needed, why it is safe, and what follows.
+import semver from 'semver';
 import { CONTROLLER_CHART, CRD_CHART } from '../../karpenter/names.ts';
 import { chartVersionOf, entersEra, hasConversionWebhook } from '../../karpenter/releases.ts';
 import { obstacleToGoingBack } from '../../karpenter/routes.ts';
@@ -44,9 +45,17 @@ export function headingOfMove(move: ChartMove): Heading {
   return { id: `${version}-${part}`, summary: summaryOfMove(move), explanation };
 }
 
-function reasonOf({ part, version }: ChartMove): string {
-  if (part === 'crds-controller')
-    return 'The CRDs and the controller may arrive in either order, so they share a commit.';
+/** From 1.9, for one, the controller writes requirements with the operator Gte, which earlier CRDs refuse. */
+export function warningOfOrder({ from, version }: Pick<ChartMove, 'from' | 'version'>): string[] {
+  const warning = `Karpenter ${version} may be unable to launch nodes until its CRDs are applied.`;
+  return semver.gt(version, from) ? [warning] : [];
+}
+
+function reasonOf({ part, from, version }: ChartMove): string {
+  if (part === 'crds-controller') {
+    const together = 'The CRDs and the controller share a commit. If you sync by hand, sync both at once.';
+    return [together, ...warningOfOrder({ from, version })].join(' ');
+  }
   if (part === 'crds-without-conversion')
     return 'The new controller needs these CRDs, and they cannot serve v1 until its webhook is up.';
   if (!hasConversionWebhook(version))

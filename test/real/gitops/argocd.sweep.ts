@@ -133,11 +133,20 @@ describeWithTool('REAL_ARGOCD')('under the real Argo CD, with Gitea', () => {
   );
 
   test(
-    'the monthly case: 1.5 reaches 1.14 in one merge',
+    "the monthly case: 1.5 reaches 1.14 in one merge, and while the chart is missing, status has Argo CD's words",
     async () => {
-      const { scene, tool, fleet } = await start('1.5.8', inline);
+      const { scene, tool, charts, fleet } = await start('1.5.8', inline);
+      const archives = charts.charts.karpenter;
+      const archive = archives['1.14.1'];
+      archives['1.14.1'] = '';
       await scene.upgrade.apply(SPEC);
       const command = startFollowing(scene, tool);
+      const { message } = await command.mergeUntil(({ pendingChange }) => pendingChange?.state === 'Failed');
+      expect(message).toMatch(/^The change has failed to apply\. Argo CD Application .*404/s);
+
+      archives['1.14.1'] = archive;
+      const annotations = { 'argocd.argoproj.io/refresh': 'hard' };
+      await scene.sandbox.patch(`${APPLICATIONS}/karpenter`, { metadata: { annotations } });
       expect((await expectUpgraded(scene, tool, { command, fleet })).branches).toEqual(['1.14.1-crds-controller']);
     },
     RUN_TIMEOUT_MS,
