@@ -49,6 +49,7 @@ const NOT_RUN = {
   'They need a Git checkout, and test/e2e/repository runs them in those': /^karpenter-upgrade (scan|edit)\b/,
   'They need a v1 class and a newer Kubernetes, and test/e2e/nodes runs them there':
     /^karpenter-upgrade (plan|start) (--image|--to-kubernetes)/,
+  'They need a change for an owner, and test/e2e/owners runs them on one': /^tofu |--changes --output-dir/,
   'Its ports are fixed, so the test starts it on free ones': /^karpenter-upgrade operator$/,
 };
 
