@@ -57,9 +57,9 @@ const PLANTED: PlantedFault[] = [
   },
 ];
 
-describe('a busy cluster whose nodes move', () => {
-  const upgrade = busyCluster({ kubernetes: '1.32', alias: 'al2@v20251101' });
-  const moves = [toImage('al2023@v20260101'), toImage('al2023@v20260201'), toMinor('1.33')];
+describe('a busy cluster on its way to another image', () => {
+  const upgrade = busyCluster({ alias: 'al2@v20251101', kubernetes: '1.32' });
+  const moves = [toImage('al2023@v20260101'), toImage('al2023@v20260201')];
   for (const [index, move] of moves.entries()) {
     const run = { ...RELEASE, seed: 201 + index, move };
     test(`seed ${run.seed}: ${move.name}`, async () => void (await upgrade(run)), BUSY_RUN_MS);
@@ -68,4 +68,10 @@ describe('a busy cluster whose nodes move', () => {
     const run = { ...RELEASE, seed: 211 + index, move: toImage(BAD) };
     test(`planted: an image that ${fault.name}`, async () => void (await upgrade(run, fault)), BUSY_RUN_MS);
   }
+});
+
+describe('a busy cluster on its way to the next minor', () => {
+  const upgrade = busyCluster({ alias: 'al2023@latest', kubernetes: '1.32' });
+  const run = { ...RELEASE, seed: 203, move: toMinor('1.33') };
+  test(`seed ${run.seed}: ${run.move.name}`, async () => void (await upgrade(run)), BUSY_RUN_MS);
 });

@@ -29,6 +29,10 @@ const CONTROLLERS = [
   ...['garbagecollector', 'namespace', 'serviceaccount', 'clusterrole-aggregation'],
 ];
 
+// Only the tests of node images need eviction by taints, and the oldest minors have no such controller.
+const controllersOn = (minor: string): string[] =>
+  Number(minor.split('.')[1]) >= 32 ? [...CONTROLLERS, 'taint-eviction-controller'] : CONTROLLERS;
+
 const EGRESS = {
   apiVersion: 'apiserver.k8s.io/v1beta1',
   kind: 'EgressSelectorConfiguration',
@@ -119,7 +123,8 @@ export async function startControlPlane(
     restartApiServer: (downMs) => inTurn(() => restartApiServer(downMs)),
     moveTo: (wanted, onStart) => inTurn(() => moveTo(wanted, onStart)),
     startScheduler: () => startClient('kube-scheduler', []),
-    startControllerManager: () => startClient('kube-controller-manager', [`--controllers=${CONTROLLERS.join(',')}`]),
+    startControllerManager: () =>
+      startClient('kube-controller-manager', [`--controllers=${controllersOn(minor).join(',')}`]),
   };
 }
 

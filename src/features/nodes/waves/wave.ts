@@ -6,6 +6,7 @@ import { millisecondsOf, timestampOf } from '../../../lib/units.ts';
 import { toDo, waiting, type Inspection, type StepContext } from '../../step.ts';
 import { isDraining, replacedBy, type FleetNode, type FleetState, type LiveClaim } from '../replace/fleet.ts';
 import { describeWait, inspectionOf, workToReplace } from '../replace/replace-nodes.ts';
+import { expelFailedPods } from './failed-pods.ts';
 import { daemonsAmong, describeUnready, hasFailed, podsOn, type PodHealth } from './pod-health.ts';
 import { ailingWorkloads, restartingWorkloads, workloadsSchema, type Ailment } from './workloads.ts';
 
@@ -63,6 +64,7 @@ export async function inspectWave(wave: Wave, scene: WaveScene): Promise<Inspect
 
   const left = fleet.nodes.filter(({ id }) => ids.has(id)).map((node) => awaitingDaemons(node, daemons));
   const work = await workToReplace({ ...context, hop: scene.version }, fleet, left, ids.size);
+  if (isUndo && work.writes.length === 0) work.writes.push(...(await expelFailedPods(context, left)));
   const symptoms = [...daemons.map(describeUnready), ...ailments.map(({ message }) => message)];
   if (left.length > 0) work.obstacles.unshift(...symptoms);
   const moving = inspectionOf(work, left, scene.progress);
