@@ -29,9 +29,12 @@ const CONTROLLERS = [
   ...['garbagecollector', 'namespace', 'serviceaccount', 'clusterrole-aggregation'],
 ];
 
-// Only the tests of node images need eviction by taints, and the oldest minors have no such controller.
-const controllersOn = (minor: string): string[] =>
-  Number(minor.split('.')[1]) >= 32 ? [...CONTROLLERS, 'taint-eviction-controller'] : CONTROLLERS;
+/** The tests of node images, on 1.32 and later, need eviction by taints. That takes the lifecycle controller too. */
+function controllerFlagsOn(minor: string): string[] {
+  if (Number(minor.split('.')[1]) < 32) return [`--controllers=${CONTROLLERS.join(',')}`];
+  const patience = ['--node-monitor-grace-period=8760h', '--node-startup-grace-period=8760h'];
+  return [`--controllers=${[...CONTROLLERS, 'nodelifecycle', 'taint-eviction-controller'].join(',')}`, ...patience];
+}
 
 const EGRESS = {
   apiVersion: 'apiserver.k8s.io/v1beta1',
@@ -123,8 +126,7 @@ export async function startControlPlane(
     restartApiServer: (downMs) => inTurn(() => restartApiServer(downMs)),
     moveTo: (wanted, onStart) => inTurn(() => moveTo(wanted, onStart)),
     startScheduler: () => startClient('kube-scheduler', []),
-    startControllerManager: () =>
-      startClient('kube-controller-manager', [`--controllers=${controllersOn(minor).join(',')}`]),
+    startControllerManager: () => startClient('kube-controller-manager', controllerFlagsOn(minor)),
   };
 }
 
