@@ -20,7 +20,9 @@ const nodeSchema = z.object({
 });
 
 /** Only a node that has nothing else left on it is tainted, so no pod that works goes this way. */
-export async function expelFailedPods(context: StepContext, nodes: FleetNode[]): Promise<PendingWork['writes']> {
+export async function expelFailedPods(context: StepContext, work: PendingWork, nodes: FleetNode[]): Promise<void> {
+  // An eviction comes first, wherever the budget allows one.
+  if (work.writes.length > 0) return;
   const { kube, spec, clock } = context;
   const writes = await readEach(nodes.filter(isDraining), async (node) => {
     const ref = { ...NODES, name: node.name };
@@ -33,5 +35,5 @@ export async function expelFailedPods(context: StepContext, nodes: FleetNode[]):
     const patch = { metadata: { resourceVersion }, spec: { taints: [...live.spec.taints, TAINT] } };
     return [() => unlessStatus([404, 409], kube.patch(ref, patch))];
   });
-  return writes.flat();
+  work.writes.push(...writes.flat());
 }

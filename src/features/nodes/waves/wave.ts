@@ -64,7 +64,7 @@ export async function inspectWave(wave: Wave, scene: WaveScene): Promise<Inspect
 
   const left = fleet.nodes.filter(({ id }) => ids.has(id)).map((node) => awaitingDaemons(node, daemons));
   const work = await workToReplace({ ...context, hop: scene.version }, fleet, left, ids.size);
-  if (isUndo && work.writes.length === 0) work.writes.push(...(await expelFailedPods(context, left)));
+  if (isUndo) await expelFailedPods(context, work, left);
   const symptoms = [...daemons.map(describeUnready), ...ailments.map(({ message }) => message)];
   if (left.length > 0) work.obstacles.unshift(...symptoms);
   const moving = inspectionOf(work, left, scene.progress);
