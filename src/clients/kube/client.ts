@@ -138,7 +138,8 @@ export class KubeClient {
 
   /** Yields each changed object until the server ends the watch, starting with those that exist. */
   async *watch<T>(collection: Collection, schema: z.ZodType<T>): AsyncGenerator<{ type: string; object: T }> {
-    const query = { watch: 'true', timeoutSeconds: String(WATCH_SECONDS) };
+    // Any start will do. A newer server ends a watch from the latest state when it cannot prove that its cache is fresh.
+    const query = { watch: 'true', resourceVersion: '0', timeoutSeconds: String(WATCH_SECONDS) };
     const request = { method: 'GET', path: pathOf(collection), object: formatRef(collection), query };
     // The deadline also ends a connection that has gone silent.
     const response = await this.open(request, AbortSignal.timeout((WATCH_SECONDS + 15) * 1000));
