@@ -1,5 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { specSchema } from '../../../src/api/spec.ts';
+import { interruptibleStep, isAtSafePoint } from '../../../src/engine/transitions.ts';
+import { canaryPool } from '../../../src/features/images/planning/canary-objects.ts';
 import { whyUnresolved } from '../../../src/features/nodes/planning/class-images.ts';
 import { claimNameFor, idOf } from '../../../src/features/nodes/replace/fleet.ts';
 import { moveNodes } from '../../../src/features/nodes/waves/move-nodes.ts';
@@ -220,4 +222,29 @@ test('a pod that is Ready between its crashes is healthy only after a whole soak
   expect(count()).toBe(1);
   pass(2);
   expect(count()).toBe(0);
+});
+
+test("a failed run withdraws its own wave once, and never a later run's", async () => {
+  const { put, find, context } = fleet();
+  const launch = () => put('NodeClaim', 'new', { labels: { 'karpenter-upgrade.dev/held-by': 'run-1' }, status: {} });
+  launch();
+  await moveNodes.abandon(context);
+  expect(find('NodeClaim', 'new')).toBeUndefined();
+  launch();
+  await moveNodes.abandon(context);
+  expect(find('NodeClaim', 'new')).toBeDefined();
+});
+
+test.each([
+  ['MoveNodes', true],
+  ['ChangeClass', false],
+])('a rollback at %s may be left for another goal or a deletion: %s', (kind, expected) => {
+  const record = { steps: [{ kind, part: 'undo', state: 'Waiting' }] };
+  expect([interruptibleStep(record) !== undefined, isAtSafePoint(record)]).toEqual([expected, expected]);
+});
+
+test('a canary is not consolidated away before a long soak and time-out are over', () => {
+  const pool = configOf(stubCluster().find('NodePool', 'default'));
+  const { spec } = canaryPool(pool, { name: 'canary' }, { soak: '30m', timeout: '20m' });
+  expect(Number.parseInt(spec.disruption.consolidateAfter, 10)).toBeGreaterThan(50 * 60);
 });
