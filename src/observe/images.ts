@@ -3,6 +3,7 @@ import type { ProblemDetails } from '../api/problem.ts';
 import type { Images } from '../clients/aws/images.ts';
 import type { Aws } from '../clients/aws/index.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
+import { DAEMON_SETS } from '../clients/kube/resources.ts';
 import { LATEST, parametersOf, parseAlias, pinOfImage, type ImageParameter } from '../karpenter/images/alias.ts';
 import { NO_IMAGES, type ImageFacts, type PlatformImage, type WantedImages } from '../karpenter/images/facts.ts';
 import { attempt } from './aws/facts.ts';
@@ -59,7 +60,6 @@ async function readImages(
   return { aliases, byId };
 }
 
-const AWS_NODE = { apiVersion: 'apps/v1', kind: 'DaemonSet', plural: 'daemonsets' };
 const containersSchema = z.array(z.object({ name: z.string(), image: z.string().default('') }));
 const daemonSetSchema = z.object({
   spec: z.object({ template: z.object({ spec: z.object({ containers: containersSchema }) }) }),
@@ -67,7 +67,7 @@ const daemonSetSchema = z.object({
 
 /** The version of the VPC CNI, such as `1.19.2`. Undefined with another CNI, or when the image's tag does not say. */
 export async function observeVpcCni(kube: KubeClient): Promise<string | undefined> {
-  const daemonSet = await kube.get({ ...AWS_NODE, namespace: 'kube-system', name: 'aws-node' }, daemonSetSchema);
+  const daemonSet = await kube.get({ ...DAEMON_SETS, namespace: 'kube-system', name: 'aws-node' }, daemonSetSchema);
   const container = daemonSet?.spec.template.spec.containers.find(({ name }) => name === 'aws-node');
   return /:v?(\d+\.\d+\.\d+)[^/]*$/.exec(container?.image ?? '')?.[1];
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { KubeClient, ListOptions } from '../clients/kube/client.ts';
-import { DEPLOYMENTS, PODS, type ResourceType } from '../clients/kube/resources.ts';
+import { DAEMON_SETS, DEPLOYMENTS, PODS, STATEFUL_SETS, type ResourceType } from '../clients/kube/resources.ts';
 import { stringMap } from '../clients/kube/schemas.ts';
 import { podTemplateSchema, reliancesOf, type RetiredKeyUse } from '../karpenter/retired-keys.ts';
 import { valueAt } from '../lib/json.ts';
@@ -18,8 +18,8 @@ export interface Workload {
 const TEMPLATE = ['spec', 'template'];
 const TEMPLATE_HOLDERS: [ResourceType, string[]][] = [
   [DEPLOYMENTS, TEMPLATE],
-  [{ apiVersion: 'apps/v1', kind: 'StatefulSet', plural: 'statefulsets' }, TEMPLATE],
-  [{ apiVersion: 'apps/v1', kind: 'DaemonSet', plural: 'daemonsets' }, TEMPLATE],
+  [STATEFUL_SETS, TEMPLATE],
+  [DAEMON_SETS, TEMPLATE],
   [{ apiVersion: 'batch/v1', kind: 'CronJob', plural: 'cronjobs' }, ['spec', 'jobTemplate', ...TEMPLATE]],
 ];
 const LIVE_PODS = 'status.phase!=Succeeded,status.phase!=Failed';

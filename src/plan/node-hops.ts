@@ -16,7 +16,7 @@ import { releaseMovedNodes } from '../features/nodes/waves/release.ts';
 import { backUpNodes } from '../features/nodes/waves/start.ts';
 import { sweepProbe } from '../features/verify/sweep-probe.ts';
 import type { Route } from '../karpenter/hops.ts';
-import { aliasOfClass, familyOfClass, LAST_MINOR_WITH_AL2 } from '../karpenter/images/alias.ts';
+import { aliasOfClass, familyOfClass, isPastAl2 } from '../karpenter/images/alias.ts';
 import { withClassFields } from '../karpenter/images/class-change.ts';
 import { kubernetesMinorOf } from '../karpenter/kubernetes-support.ts';
 import { hasReached } from '../karpenter/releases.ts';
@@ -33,9 +33,8 @@ function workFirst(work: NodeWork, { kubernetes }: Cluster, { from, hops }: Rout
   const { images, catchUp } = work;
   if (hops.length === 0 || !hasReached(from, 'v1')) return { images: [], catchUp: undefined };
   if (catchUp !== undefined || images.some(({ isUnderWay }) => isUnderWay)) return { images, catchUp };
-  const isPastAl2 = (kubernetesMinorOf(kubernetes) ?? 0) > (kubernetesMinorOf(LAST_MINOR_WITH_AL2) ?? 0);
   const isAl2 = ({ nodeClass }: ImageWork): boolean => familyOfClass(nodeClass?.spec) === 'al2';
-  return { images: isPastAl2 ? images.filter(isAl2) : [], catchUp };
+  return { images: isPastAl2(kubernetes) ? images.filter(isAl2) : [], catchUp };
 }
 
 /** The cluster as Karpenter's own hops will find it. */

@@ -1,4 +1,5 @@
 import { isObject, valueAt } from '../../lib/json.ts';
+import { kubernetesMinorOf } from '../kubernetes-support.ts';
 
 /** How an alias spells each family, and how `spec.amiFamily` does. */
 export const FAMILY_NAMES = {
@@ -14,6 +15,10 @@ export type Family = keyof typeof FAMILY_NAMES;
 
 export const LATEST = 'latest';
 export const LAST_MINOR_WITH_AL2 = '1.32';
+
+export function isPastAl2(kubernetes: string): boolean {
+  return (kubernetesMinorOf(kubernetes) ?? 0) > (kubernetesMinorOf(LAST_MINOR_WITH_AL2) ?? 0);
+}
 
 export interface Alias {
   family: Family;

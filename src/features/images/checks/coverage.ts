@@ -3,9 +3,14 @@ import semver from 'semver';
 import { z } from 'zod';
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
 import { classNameOf } from '../../../karpenter/conversion/names.ts';
-import { LAST_MINOR_WITH_AL2, parseAlias, variantOf, type Variant } from '../../../karpenter/images/alias.ts';
+import {
+  isPastAl2,
+  LAST_MINOR_WITH_AL2,
+  parseAlias,
+  variantOf,
+  type Variant,
+} from '../../../karpenter/images/alias.ts';
 import { imagesOf, type AliasImages, type Image, type ImageFacts } from '../../../karpenter/images/facts.ts';
-import { kubernetesMinorOf } from '../../../karpenter/kubernetes-support.ts';
 import { meetsAll, requirementSchema, type Requirement } from '../../../karpenter/requirements.ts';
 import { valueAt } from '../../../lib/json.ts';
 import type { Cluster } from '../../../observe/cluster.ts';
@@ -57,7 +62,7 @@ export function coverageFindings(use: AliasUse): Finding[] {
   const { nodeClass, alias, minor, images, hop } = use;
   const found = imagesOf(images, use);
   const subject = `${labelOf(nodeClass)}: ${alias}`;
-  if (isPastAl2(alias, minor)) {
+  if (parseAlias(alias)?.family === 'al2' && isPastAl2(minor)) {
     const message = `${subject} does not exist for Kubernetes ${minor}, since AL2 ended with ${LAST_MINOR_WITH_AL2}. Karpenter 1.6 and later then launch no node from the class.`;
     return [imageNotFound.found({ hop, message, remedy: 'Give the class an al2023 alias in spec.nodes.images.' })];
   }
@@ -79,11 +84,6 @@ export function coverageFindings(use: AliasUse): Finding[] {
       remedy: `Nothing, if no pod needs such a node. Otherwise: ${remedy}`,
     }),
   ];
-}
-
-function isPastAl2(alias: string, minor: string): boolean {
-  const [wanted = 0, last = 0] = [minor, LAST_MINOR_WITH_AL2].map(kubernetesMinorOf);
-  return parseAlias(alias)?.family === 'al2' && wanted > last;
 }
 
 export function otherPinRemedy({ alias, minor, newest }: AliasImages): string {

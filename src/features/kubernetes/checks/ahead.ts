@@ -1,6 +1,12 @@
 import type { Finding } from '../../../api/finding.ts';
 import { NO_IMAGES, type ImageFacts } from '../../../karpenter/images/facts.ts';
-import { kubernetesMinorOf, legsTo, nextSupporting, supportedMinors } from '../../../karpenter/kubernetes-support.ts';
+import {
+  kubernetesMinorOf,
+  legsTo,
+  minorsUpTo,
+  nextSupporting,
+  supportedMinors,
+} from '../../../karpenter/kubernetes-support.ts';
 import type { Cluster } from '../../../observe/cluster.ts';
 import type { EksFacts } from '../../../observe/eks.ts';
 import { imagesWillNotMove, pinFindings } from '../../images/checks/pins.ts';
@@ -9,9 +15,7 @@ import { describeLeg, kubernetesUnsupported, rangeOf } from './support.ts';
 
 /** The minors after the control plane's, up to and with `to`. */
 export function minorsAhead(kubernetes: string, to: string): string[] {
-  const [present, target = 0] = [kubernetesMinorOf(kubernetes), kubernetesMinorOf(to)];
-  if (present === undefined) return [];
-  return Array.from({ length: Math.max(0, target - present) }, (_, index) => `1.${present + 1 + index}`);
+  return kubernetesMinorOf(kubernetes) === undefined ? [] : minorsUpTo(kubernetes, to).slice(1);
 }
 
 export interface Ahead {

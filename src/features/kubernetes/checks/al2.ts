@@ -1,5 +1,5 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
-import { aliasOfClass, LAST_MINOR_WITH_AL2 } from '../../../karpenter/images/alias.ts';
+import { aliasOfClass, isPastAl2, LAST_MINOR_WITH_AL2 } from '../../../karpenter/images/alias.ts';
 import { kubernetesMinorOf } from '../../../karpenter/kubernetes-support.ts';
 import { hasMilestone } from '../../../karpenter/milestones.ts';
 import { asList } from '../../../karpenter/values/tree.ts';
@@ -11,10 +11,6 @@ export const al2Unsupported = findingKind(
   'Blocker',
   'An EC2NodeClass has an `al2` alias on Kubernetes 1.33 or later, and the route reaches Karpenter 1.6, which launches no node from it.',
 );
-
-export function isPastAl2(kubernetes: string): boolean {
-  return (kubernetesMinorOf(kubernetes) ?? 0) > (kubernetesMinorOf(LAST_MINOR_WITH_AL2) ?? 0);
-}
 
 /** A beta class of that family with no selector gets the alias when it is converted. */
 function hasAl2Alias({ spec }: ConfigObject): boolean {

@@ -1,11 +1,10 @@
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
-import { LAST_MINOR_WITH_AL2 } from '../../../karpenter/images/alias.ts';
+import { isPastAl2, LAST_MINOR_WITH_AL2 } from '../../../karpenter/images/alias.ts';
 import { kubernetesMinorOf } from '../../../karpenter/kubernetes-support.ts';
 import type { Cluster } from '../../../observe/cluster.ts';
 import type { EksFacts, InsightFacts, NodeGroupFacts } from '../../../observe/eks.ts';
 import type { NodeFacts } from '../../../observe/nodes.ts';
 import { addonFindings, addonUpdateFor } from './addons.ts';
-import { isPastAl2 } from './al2.ts';
 import { kubeletFindings, kubeletMinorOf, ownerOf } from './kubelets.ts';
 
 export const kubernetesNotOffered = findingKind(
