@@ -69,17 +69,22 @@ export const deleteAlphaObjects = defineStep({
   inspect: (_args, context) => inspectAlphaObjects(context),
 });
 
+// The API server removes an empty CRD in a second or two, unless someone else's finalizer holds it.
+const CRD_GOES_WITHIN_MS = 30_000;
+
 interface AlphaCrds {
   deletable: Metadata[];
+  terminating: Metadata[];
   /** Each with the reason. */
   kept: string[];
 }
 
 async function readAlphaCrds({ kube, spec }: StepContext): Promise<AlphaCrds> {
   const crds = await readCrds(kube, ALPHA_KINDS.map(crdNameOf));
-  const found: AlphaCrds = { deletable: [], kept: [] };
+  const found: AlphaCrds = { deletable: [], terminating: [], kept: [] };
   for (const kind of ALPHA_KINDS) {
     const [crd, type] = [crdOf(crds, kind), storedType(crds, kind)];
+    if (crd?.metadata.deletionTimestamp) found.terminating.push(crd.metadata);
     if (!crd || !type || crd.metadata.deletionTimestamp) continue;
     const [object] = await kube.listMetadata(type);
     const owner = ownerOfConfig(crd.raw, spec.karpenter.managedBy);
@@ -98,9 +103,16 @@ export const deleteAlphaCrds = defineStep({
   describe: () => 'Delete the three alpha CRDs, if they are empty',
 
   async inspect(_args, context) {
-    const { deletable, kept } = await readAlphaCrds(context);
+    const { deletable, terminating, kept } = await readAlphaCrds(context);
     const deletion = toDoForEach(deletable, ({ name, uid }) => context.kube.delete({ ...CRDS, name }, { uid }));
-    const note = kept.length > 0 ? `Kept ${counted('CRD', kept)}` : undefined;
-    return deletion ?? { state: 'Done', note };
+    if (deletion) return deletion;
+    // The next hop would back up a CRD that is still there, and its rollback would bring it back.
+    const going = terminating.find(
+      ({ deletionTimestamp = '' }) =>
+        context.clock.now().getTime() - Date.parse(deletionTimestamp) < CRD_GOES_WITHIN_MS,
+    );
+    if (going) return waiting(`CRD ${going.name} is not gone yet`, { unlimited: true });
+    const left = [...kept, ...terminating.map(({ name }) => `${name}, which a finalizer holds`)];
+    return { state: 'Done', note: left.length > 0 ? `Kept ${counted('CRD', left)}` : undefined };
   },
 });

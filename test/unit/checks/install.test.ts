@@ -117,6 +117,23 @@ trips(
   },
   { says: ['nodepools.karpenter.sh'] },
 );
+const deleteMachinesCrd = ({ cluster }) => {
+  const [{ metadata, ...crd }] = cluster.crds;
+  cluster.crds = [
+    ...cluster.crds.filter((other) => other.metadata.name !== 'machines.karpenter.sh'),
+    { ...crd, metadata: { ...metadata, name: 'machines.karpenter.sh', deletionTimestamp: minutesAgo(0) } },
+  ];
+};
+trips(
+  'ObjectTerminating',
+  'an alpha CRD that the controller uses',
+  { route: '0.32.10>0.37', damage: deleteMachinesCrd },
+  { says: ['machines.karpenter.sh'] },
+);
+spares('ObjectTerminating', 'an alpha CRD that the run has just deleted', {
+  route: '0.37.8>1.0',
+  damage: deleteMachinesCrd,
+});
 spares('ObjectTerminating', 'a claim', {
   route: '1.3.8>1.4',
   damage: ({ cluster }) => (cluster.claims[0].deletedAt = minutesAgo(1)),

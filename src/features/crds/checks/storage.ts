@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { counted, findingKind, type Finding } from '../../../api/finding.ts';
 import { hopEntering } from '../../../karpenter/hops.ts';
 import { kubernetesMinorOf } from '../../../karpenter/kubernetes-support.ts';
-import { POOL_LABEL } from '../../../karpenter/names.ts';
+import { ALPHA_KINDS, crdNameOf, POOL_LABEL } from '../../../karpenter/names.ts';
 import {
   eraOf,
   hasConversionWebhook,
@@ -103,8 +103,11 @@ export const objectTerminating = findingKind(
   'A Karpenter CRD, pool or class is being deleted. Its nodes go with it, and an upgrade could set that off.',
 );
 
-export function checkTerminating({ cluster }: PlanContext): Finding[] {
-  const { crds, pools, classes, provisioners, nodeTemplates } = cluster;
+export function checkTerminating({ cluster, route }: PlanContext): Finding[] {
+  const { pools, classes, provisioners, nodeTemplates } = cluster;
+  // No release on such a route knows the alpha kinds, and the run itself deletes their CRDs.
+  const unknown = [route.from, route.target].every((version) => hasReached(version, 'beta')) ? ALPHA_KINDS : [];
+  const crds = cluster.crds.filter(({ metadata }) => !unknown.map(crdNameOf).includes(metadata.name));
   const objects = [
     ...crds.map(({ metadata }) => ({ kind: 'CustomResourceDefinition', metadata })),
     ...[pools, classes, provisioners, nodeTemplates].flat(),
