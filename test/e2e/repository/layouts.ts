@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from '@jest/globals';
 import { stringify } from 'yaml';
 import { findInstaller, repositoryTools } from '../../../scripts/toolchain.js';
+import { sampleOf } from '../../faults/seeded.ts';
 import { miniatureMirror } from '../../sandbox/charts/index.ts';
 import { PROJECT_ROOT } from '../../sandbox/layout.ts';
 import { outputOf, run } from '../../sandbox/programs.ts';
@@ -19,7 +20,21 @@ const VERSIONS = ['v0.32.10', '0.37.8'];
 const cli = (...args: string[]) =>
   run(process.execPath, [join(PROJECT_ROOT, 'bin/karpenter-upgrade.js'), ...args], { env: {} });
 
-describeWith(findInstaller(), 'micromamba, to install OpenTofu and helmfile')('edit, judged by the real tools', () => {
+export const LAYOUTS = Object.keys(checkouts(''));
+const isTerraform = (name: string) => name.startsWith('Terraform');
+/** OpenTofu is slow to start, so CI takes a sample of Terraform's layouts. */
+export const IN_CI = [
+  ...sampleOf(LAYOUTS.filter(isTerraform), 2, String),
+  ...LAYOUTS.filter((name) => !isTerraform(name)),
+];
+
+/** The proofs show that a plainer edit would have done harm. */
+export function testLayouts(names: string[], { withProofs = false } = {}) {
+  const describe = describeWith(findInstaller(), 'micromamba, to install OpenTofu and helmfile');
+  describe('edit, judged by the real tools', () => defineTests(names, withProofs));
+}
+
+function defineTests(names: string[], withProofs: boolean) {
   let tools, mirror: string, server, url: string;
   const archive = (chart: string, version: string) => join(mirror, version.replace('v', ''), `${chart}.tgz`);
 
@@ -175,7 +190,7 @@ describeWith(findInstaller(), 'micromamba, to install OpenTofu and helmfile')('e
     return { settings, image: container.image, env };
   }
 
-  test.each(Object.keys(checkouts('')))('%s has the same settings on the new release', async (name) => {
+  test.each(names)('%s has the same settings on the new release', async (name) => {
     const { layout, files } = checkouts(url)[name]!;
     const checkout = writeFiles(scratch(), files);
     const before = controllerIn(objectsOf(await RENDERERS[layout](checkout)));
@@ -200,6 +215,8 @@ describeWith(findInstaller(), 'micromamba, to install OpenTofu and helmfile')('e
       { name: 'karpenter', namespace: 'autoscaling', port: 8443 },
     ]);
   });
+
+  if (!withProofs) return;
 
   test('a pin that is moved alone does change the settings', async () => {
     const { layout, files } = checkouts(url)['kustomize helmCharts']!;
@@ -295,4 +312,4 @@ ${repeat}  manifest = {
       await cluster.stop();
     }
   });
-});
+}

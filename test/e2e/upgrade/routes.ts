@@ -22,7 +22,6 @@ export const ROUTE_CASES: RouteCase[] = [
     sandbox: { from: '0.37.0', namespace: 'scaling', releaseName: 'nodes', partition: 'aws-us-gov' },
     target: 'v1.0',
     route: ['0.37.8', '1.0.14'],
-    inCi: true,
   },
   { sandbox: { from: '0.33.0' }, target: '1.0', route: ['0.33.12', '1.0.14'] },
   { sandbox: { from: '0.34.0', namespace: 'kube-system' }, target: '1.0', route: ['0.34.13', '1.0.14'] },

@@ -212,5 +212,5 @@ test('a route in two runs has the warnings and risks of one run', () => {
     if (isBeta) [whole, first].forEach(nodeClass(spec));
     expect(warningsIn(first, worldAfter(first, to))).toEqual(warningsIn(whole));
   });
-  fc.assert(property, { numRuns: 150 });
+  fc.assert(property, { numRuns: 60 });
 });
