@@ -2,12 +2,13 @@
 import { readFileSync } from 'node:fs';
 import { Api } from '../sandbox/cluster/api.ts';
 import { layoutOf } from '../sandbox/layout.ts';
+import type { OperatorOptions } from '../support/operator.ts';
 import { startOperator, startSandbox, type ControlPlane, type Sandbox } from '../support/sandbox.ts';
 import { untilQuiet } from './probes/processes.ts';
 import { secondsCovered, type Span } from './probes/spans.ts';
 
-/** As the Dockerfile sets them. */
-const IMAGE_NODE_OPTIONS = '--max-semi-space-size=1';
+/** The first as the Dockerfile sets it, and the second as Node works it out from the chart's memory limit. */
+const IMAGE_NODE_OPTIONS = '--max-semi-space-size=1 --max-old-space-size=256';
 
 export const UPGRADES = '/apis/karpenter-upgrade.dev/v1alpha1/karpenterupgrades';
 
@@ -20,9 +21,13 @@ export interface Settings {
   nodes: number;
   /** Where the runs with a fleet go. */
   to: string;
+  /** The length of their soaks, in seconds. */
+  soak: number;
+  /** A commit, or a checkout that is built. */
+  baseline: string;
 }
 
-const LONGEST_RUN_MS = 30 * 60_000;
+const LONGEST_RUN_MS = 60 * 60_000;
 
 export function progress(line: string): void {
   process.stderr.write(`[${process.uptime().toFixed(0).padStart(4)} s] ${line}\n`);
@@ -51,10 +56,13 @@ export async function inSandbox<T>({ mirror }: Settings, use: (sandbox: Sandbox)
 
 export async function withOperator<T>(
   sandbox: Sandbox,
-  env: Record<string, string>,
+  options: OperatorOptions,
   use: (operator: Operator) => Promise<T>,
 ): Promise<T> {
-  const operator = await startOperator(sandbox, { env: { NODE_OPTIONS: IMAGE_NODE_OPTIONS, ...env } });
+  const operator = await startOperator(sandbox, {
+    ...options,
+    env: { NODE_OPTIONS: IMAGE_NODE_OPTIONS, ...options.env },
+  });
   try {
     await sandbox.waitFor('the operator to lead', () => operator.logs().includes('"Leading"'));
     await untilQuiet(daemonOf(sandbox));
@@ -64,7 +72,7 @@ export async function withOperator<T>(
   }
 }
 
-/** Creates the resource, with the probe and the soak off, and resolves when a watch shows it Succeeded. */
+/** Creates the resource, by default with the probe and the soak off, and resolves when a watch shows it Succeeded. */
 export async function upgrade(sandbox: Sandbox, spec: object): Promise<{ start: number; end: number; status: Json }> {
   const { promise, resolve, reject } = Promise.withResolvers<Json>();
   const changed = ({ status }: Json) => {
@@ -72,7 +80,7 @@ export async function upgrade(sandbox: Sandbox, spec: object): Promise<{ start: 
     if (['Blocked', 'Failed', 'RolledBack'].includes(status.phase)) reject(new Error(status.message));
   };
   const ending = new AbortController();
-  const deadline = setTimeout(() => reject(new Error('The run took over half an hour.')), LONGEST_RUN_MS);
+  const deadline = setTimeout(() => reject(new Error('The run took over an hour.')), LONGEST_RUN_MS);
   try {
     void new Api(sandbox.api).follow(UPGRADES, { changed, removed: () => {} }, ending.signal);
     const start = Date.now();

@@ -8,11 +8,17 @@ export interface Row {
 
 export const seconds = (value: number) => `${value.toFixed(value < 10 ? 2 : 1)} s`;
 export const mebibytes = (value: number) => `${value.toFixed(0)} MiB`;
+export const megabytes = (bytes: number) => `${(bytes / 1e6).toFixed(1)} MB`;
 export const count = (value: number) => value.toLocaleString('en');
 
-export function ratioAtMost(limit: number, figure: number, baseline: number): Pick<Row, 'figure' | 'goal'> {
+export function ratioAtMost(
+  limit: number,
+  figure: number,
+  baseline: number,
+  unit = seconds,
+): Pick<Row, 'figure' | 'goal'> {
   return {
-    figure: `${seconds(figure)}, ${(figure / baseline).toFixed(2)}×`,
+    figure: `${unit(figure)}, ${(figure / baseline).toFixed(2)}×`,
     goal: { text: `${limit}×`, met: figure <= limit * baseline },
   };
 }

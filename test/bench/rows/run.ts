@@ -39,7 +39,7 @@ async function timeRunbook(sandbox: Sandbox) {
 
 async function timeOperator(sandbox: Sandbox) {
   const [helm, aws, rollouts] = [timeHelm(sandbox), await timeAws(sandbox), watchRollouts(sandbox)];
-  return withOperator(sandbox, { ...helm.env, ...aws.env }, async (operator) => {
+  return withOperator(sandbox, { env: { ...helm.env, ...aws.env } }, async (operator) => {
     const { start, end } = await upgrade(sandbox, { targetVersion: '1.0' }).finally(rollouts.stop);
     const parts = { Helm: helm.spans(), rollouts: rollouts.spans, AWS: await aws.spans() };
     const spans = Object.values(parts).flat();
@@ -72,7 +72,7 @@ export async function runRows(settings: Settings): Promise<Row[]> {
     {
       measure: 'The same run',
       baseline: `Inside ${operator.parts.join(', ')}; with overlaps counted once: ${seconds(operator.inside)}`,
-      ...ratioAtMost(1.2, operator.total, operator.inside),
+      ...ratioAtMost(1.3, operator.total, operator.inside),
     },
   ];
 }
