@@ -46,7 +46,7 @@ const leaveOutUnused = {
     build.onLoad({ filter: /./, namespace: 'empty' }, () => ({ contents: 'module.exports = {};' }));
     // Importing one of these loads all that it offers lazily, such as a second HTTP client. require() does not.
     build.onResolve({ filter: /^(node:)?(http|crypto|util|fs)$/ }, ({ kind, path }) =>
-      kind === 'import-statement' ? { path, namespace: 'required' } : undefined,
+      ['import-statement', 'dynamic-import'].includes(kind) ? { path, namespace: 'required' } : undefined,
     );
     build.onLoad({ filter: /./, namespace: 'required' }, ({ path }) => ({
       contents: `module.exports = require('${path}');`,

@@ -18,7 +18,7 @@ import { unreadableRecords } from '../karpenter/recovery.ts';
 import { crdOf, readCrds, releaseOfCrd, storedType, tryConversion, type LiveCrd } from './crds.ts';
 import { observeInstall, type Install } from './install.ts';
 import { nodeSchema, type NodeFacts } from './nodes.ts';
-import { autoModeNamesIn, listClaims, listWithAutoMode, type Claim, type ConfigObject } from './objects.ts';
+import { autoModeNamesIn, listRecentClaims, listWithAutoMode, type Claim, type ConfigObject } from './objects.ts';
 import { observeCrdOwner, type Owners } from './owners.ts';
 import { observeRelease, type ReleaseFacts } from './release.ts';
 
@@ -111,7 +111,7 @@ async function readObjects(
   const configs = (kind: KarpenterKind): Promise<ConfigObject[]> =>
     listWithAutoMode(kube, storedType(crds, kind)).catch(tolerate);
   const claimsOf = (kind: KarpenterKind): Promise<Claim[]> =>
-    listClaims(kube, withFleet ? storedType(crds, kind) : undefined).catch(tolerate);
+    listRecentClaims(kube, withFleet ? storedType(crds, kind) : undefined).catch(tolerate);
   const [allPools, classes, claims, provisioners, nodeTemplates, machines] = await Promise.all([
     configs(NODE_POOL),
     configs(NODE_CLASS),

@@ -3,7 +3,7 @@ import type { ReleaseRef } from '../clients/helm/releases.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
 import { isConversionFailure, isTimeout } from '../clients/kube/errors.ts';
 import { CRDS, type ResourceType } from '../clients/kube/resources.ts';
-import { conditionsSchema, metadataOnly, metadataSchema, withRaw } from '../clients/kube/schemas.ts';
+import { conditionsSchema, metadataOnly, metadataSchema, withRaw, type Metadata } from '../clients/kube/schemas.ts';
 import { crdSpecSchema, storageVersionOf } from '../karpenter/crds.ts';
 import { ALL_KINDS, crdNameOf, type KarpenterKind } from '../karpenter/names.ts';
 
@@ -39,6 +39,24 @@ export function typeAt({ kind, plural, group }: KarpenterKind, version: string):
 export function storedType(crds: LiveCrd[], kind: KarpenterKind): ResourceType | undefined {
   const crd = crdOf(crds, kind);
   return crd && typeAt(kind, storageVersionOf(crd.spec));
+}
+
+/** Each kind's answer, with the state of the CRD that it is for. */
+const storedTypes = new Map<string, { state: string; type: ResourceType | undefined }>();
+
+/** A CRD is large, and this is asked at nearly every look. So it is read whole only when it has changed. */
+export async function readStoredType(kube: KubeClient, kind: KarpenterKind): Promise<ResourceType | undefined> {
+  const stateOf = ({ uid, resourceVersion }: Metadata): string => `${uid} ${resourceVersion}`;
+  const name = crdNameOf(kind);
+  const known = storedTypes.get(name);
+  if (known) {
+    const metadata = await kube.getMetadata({ ...CRDS, name });
+    if (!metadata || stateOf(metadata) === known.state) return metadata && known.type;
+  }
+  const crd = await readCrd(kube, name);
+  const type = crd && storedType([crd], kind);
+  if (crd) storedTypes.set(name, { state: stateOf(crd.metadata), type });
+  return type;
 }
 
 /** The Helm release that a CRD says it belongs to. */

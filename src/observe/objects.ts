@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { HOLD_LABEL, PROBE_LABEL } from '../api/resource.ts';
 import type { KubeClient } from '../clients/kube/client.ts';
+import { recentLister } from '../clients/kube/recent.ts';
 import type { ResourceType } from '../clients/kube/resources.ts';
 import {
   conditionsSchema,
@@ -24,7 +25,7 @@ import {
   PROVISIONER_LABEL,
   type KarpenterKind,
 } from '../karpenter/names.ts';
-import { readCrd, readCrds, storedType, typeAt } from './crds.ts';
+import { readCrd, readStoredType, typeAt } from './crds.ts';
 
 export const NOT_A_PROBE = `!${PROBE_LABEL}`;
 
@@ -90,7 +91,10 @@ export const claimSchema = z
       hasFullClassRef: Boolean(spec.nodeClassRef.group && spec.nodeClassRef.kind),
       /** It has a do-not-disrupt annotation that is not our hold. Karpenter copies it to the node as that registers. */
       protectedByUser: metadata.annotations[DO_NOT_DISRUPT] === 'true' && !(HOLD_LABEL in metadata.labels),
+      /** It bears a replacement's hold, to hand it over as its node registers. */
+      hasHold: HOLD_LABEL in metadata.labels,
       autoMode: isAutoModeClaim(spec),
+      isProbe: PROBE_LABEL in metadata.labels,
     };
   });
 export type Claim = z.infer<typeof claimSchema>;
@@ -136,13 +140,22 @@ export async function listClaims(
   return claims.filter(({ autoMode }) => !autoMode);
 }
 
+const listRecent = recentLister(claimSchema);
+
+/**
+ * The same, for a caller that looks again and again: of a large fleet, it reads only what has changed. That comes from
+ * the API server's cache, as Karpenter's own view does, and may lack a write of a moment ago.
+ */
+export async function listRecentClaims(kube: KubeClient, type?: ResourceType): Promise<Claim[]> {
+  return (type ? await listRecent(kube, type) : []).filter(({ autoMode, isProbe }) => !autoMode && !isProbe);
+}
+
 /** The stored version of those of the kinds that have a CRD just now. */
 export async function storedTypes(
   kube: KubeClient,
   kinds: readonly KarpenterKind[] = ALL_KINDS,
 ): Promise<ResourceType[]> {
-  const crds = await readCrds(kube, kinds.map(crdNameOf));
-  return kinds.flatMap((kind) => storedType(crds, kind) ?? []);
+  return (await Promise.all(kinds.map((kind) => readStoredType(kube, kind)))).filter((type) => type !== undefined);
 }
 
 export async function readConfigObjects(kube: KubeClient, ...kinds: KarpenterKind[]): Promise<ConfigObject[]> {
@@ -150,8 +163,21 @@ export async function readConfigObjects(kube: KubeClient, ...kinds: KarpenterKin
   return (await Promise.all(types.map((type) => listConfigObjects(kube, type)))).flat();
 }
 
+async function ofClaimTypes(kube: KubeClient, list: (type: ResourceType) => Promise<Claim[]>): Promise<Claim[]> {
+  return (await Promise.all((await storedTypes(kube, [NODE_CLAIM, MACHINE])).map(list))).flat();
+}
+
 /** NodeClaims and Machines. */
-export async function readClaims(kube: KubeClient, labelSelector?: string): Promise<Claim[]> {
-  const types = await storedTypes(kube, [NODE_CLAIM, MACHINE]);
-  return (await Promise.all(types.map((type) => listClaims(kube, type, labelSelector)))).flat();
+export function readClaims(kube: KubeClient, labelSelector?: string): Promise<Claim[]> {
+  return ofClaimTypes(kube, (type) => listClaims(kube, type, labelSelector));
+}
+
+export function readRecentClaims(kube: KubeClient): Promise<Claim[]> {
+  return ofClaimTypes(kube, (type) => listRecentClaims(kube, type));
+}
+
+/** From the API server's cache. To find them in etcd, it would decode every claim, and perhaps convert it. */
+export function readProbeClaims(kube: KubeClient, probe: string): Promise<Claim[]> {
+  const options = { labelSelector: `${PROBE_LABEL}=${probe}`, cached: true };
+  return ofClaimTypes(kube, (type) => kube.list(type, claimSchema, options));
 }

@@ -106,6 +106,9 @@ export function stubCluster({ from = '1.13.1', verify = {} } = {}) {
       listMetadata: KubeClient.prototype.listMetadata,
       createIfAbsent: KubeClient.prototype.createIfAbsent,
       list,
+      page: async (type, schema, options) => ({ items: await list(type, schema, options), resourceVersion: '1' }),
+      getMetadata: async ({ kind, name }) => find(kind, name)?.metadata,
+      with: () => context.kube,
       get: async ({ kind, name }, schema) => find(kind, name) && schema.parse(find(kind, name)),
       create: async ({ kind }, { metadata, ...rest }) =>
         put(kind, metadata.name, { ...rest, labels: metadata.labels, annotations: metadata.annotations }),

@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pRetry from 'p-retry';
 import { z } from 'zod';
 import { Problem } from '../../api/problem.ts';
+import { jsonOf, reducedListOf, textOf } from './body.ts';
 import type { Connection } from './connection.ts';
 import { errorFromNetwork, errorFromResponse, isConversionFailure, KubeError, unlessStatus } from './errors.ts';
 import { formatRef, pathOf, rootOf, type Collection, type ObjectRef } from './resources.ts';
@@ -29,6 +30,8 @@ export interface KubeClientOptions {
 export interface Page<T> {
   items: T[];
   next: string | undefined;
+  /** The same on every page of a list. Empty for a type that is not served. */
+  resourceVersion: string;
 }
 
 interface Call {
@@ -38,17 +41,19 @@ interface Call {
   query?: Record<string, string | undefined>;
   headers?: Record<string, string>;
   body?: unknown;
+  read?: (response: IncomingMessage) => Promise<unknown>;
 }
 
 const REQUEST_TIMEOUT_MS = 65_000;
 const START_UP_MS = 30_000;
 const WATCH_SECONDS = 300;
 const FIELD_MANAGER = 'karpenter-upgrade';
+const OF_THE_CACHE = { resourceVersion: '1', resourceVersionMatch: 'NotOlderThan' };
 const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
 
 const pageSchema = z.object({
-  metadata: z.object({ continue: z.string().optional() }),
+  metadata: z.object({ continue: z.string().optional(), resourceVersion: z.string().default('') }),
   items: z.array(z.unknown()).nullish(),
 });
 const discoverySchema = z.object({
@@ -65,6 +70,14 @@ export class KubeClient {
     this.options = options;
   }
 
+  get server(): string {
+    return this.connection.server;
+  }
+
+  get signal(): AbortSignal | undefined {
+    return this.options.signal;
+  }
+
   /** The same connection with other options. */
   with(options: KubeClientOptions): KubeClient {
     return new KubeClient(this.connection, { ...this.options, ...options });
@@ -73,6 +86,12 @@ export class KubeClient {
   async get<T>(ref: ObjectRef, schema: z.ZodType<T>): Promise<T | undefined> {
     const found = await unlessStatus([404], this.call({ method: 'GET', path: pathOf(ref), object: formatRef(ref) }));
     return found === undefined ? undefined : parse(schema, found, ref);
+  }
+
+  async getMetadata(ref: ObjectRef): Promise<Metadata | undefined> {
+    const request = { method: 'GET', path: pathOf(ref), object: formatRef(ref), headers: { accept: METADATA_ONLY } };
+    const found = await unlessStatus([404], this.call(request));
+    return found === undefined ? undefined : parse(metadataOnly, found, ref);
   }
 
   /** One page, and the token of the next. A type that is not served is empty. */
@@ -87,6 +106,7 @@ export class KubeClient {
     return {
       items: (items ?? []).map((item) => parse(schema, item, collection)),
       next: metadata.continue || undefined,
+      resourceVersion: metadata.resourceVersion,
     };
   }
 
@@ -104,6 +124,17 @@ export class KubeClient {
     const items: T[] = [];
     for await (const page of this.pages(collection, schema, options)) items.push(...page);
     return items;
+  }
+
+  /**
+   * A long list from the API server's cache, which has no pages, and has converted each object already. Unlike
+   * `cached`, this never turns to etcd while the cache is filling: the server waits or, from Kubernetes 1.31, says 429.
+   */
+  async listCache<T>(collection: Collection, schema: z.ZodType<T>): Promise<Omit<Page<T>, 'next'>> {
+    const read: Call['read'] = (response) => reducedListOf(response, (item) => parse(schema, item, collection));
+    const request = { method: 'GET', path: pathOf(collection), object: formatRef(collection), read };
+    const { items, metadata } = parse(pageSchema, await this.call({ ...request, query: OF_THE_CACHE }), collection);
+    return { items: items as T[], resourceVersion: metadata.resourceVersion };
   }
 
   listMetadata(collection: Collection, options?: ListOptions): Promise<Metadata[]> {
@@ -136,17 +167,24 @@ export class KubeClient {
     await unlessStatus([404], this.call({ method: 'DELETE', path: pathOf(ref), object: formatRef(ref), body }));
   }
 
-  /** Yields each changed object until the server ends the watch, starting with those that exist. */
-  async *watch<T>(collection: Collection, schema: z.ZodType<T>): AsyncGenerator<{ type: string; object: T }> {
-    // Any start will do. A newer server ends a watch from the latest state when it cannot prove that its cache is fresh.
-    const query = { watch: 'true', resourceVersion: '0', timeoutSeconds: String(WATCH_SECONDS) };
+  /**
+   * Yields each changed object until the server ends the watch. With no `since`, it starts with those that exist in the
+   * cache: a newer server ends a watch from the latest state when it cannot prove that its cache is fresh.
+   */
+  async *watch<T>(
+    collection: Collection,
+    schema: z.ZodType<T>,
+    { since, seconds = WATCH_SECONDS }: { since?: string; seconds?: number } = {},
+  ): AsyncGenerator<{ type: string; object: T }> {
+    const query = { watch: 'true', resourceVersion: since ?? '0', timeoutSeconds: String(seconds) };
     const request = { method: 'GET', path: pathOf(collection), object: formatRef(collection), query };
     // The deadline also ends a connection that has gone silent.
-    const response = await this.open(request, AbortSignal.timeout((WATCH_SECONDS + 15) * 1000));
+    const response = await this.open(request, AbortSignal.timeout((seconds + 15) * 1000));
     try {
       for await (const line of createInterface({ input: response })) {
         const event = z.object({ type: z.string(), object: z.unknown() }).parse(JSON.parse(line));
-        if (event.type === 'ERROR') return;
+        if (event.type === 'ERROR' && since === undefined) return;
+        if (event.type === 'ERROR') throw errorFromResponse(request.object, 410, JSON.stringify(event.object));
         yield { type: event.type, object: parse(schema, event.object, collection) };
       }
     } finally {
@@ -204,16 +242,18 @@ export class KubeClient {
     const expire = (): void => deadline.abort(new DOMException('The operation timed out', 'TimeoutError'));
     const timer = setTimeout(expire, this.options.timeoutMs ?? REQUEST_TIMEOUT_MS);
     try {
-      return await this.jsonOf(await this.open(request, deadline.signal));
+      const headers = { 'accept-encoding': 'gzip', ...request.headers };
+      return await this.read(await this.open({ ...request, headers }, deadline.signal), request);
     } finally {
       clearTimeout(timer);
     }
   }
 
-  private async jsonOf(response: IncomingMessage): Promise<unknown> {
+  private async read(response: IncomingMessage, { read = jsonOf }: Call): Promise<unknown> {
     try {
-      return JSON.parse(await textOf(response));
+      return await read(response);
     } catch (error) {
+      if (error instanceof Problem) throw error;
       throw errorFromNetwork(this.connection.server, error instanceof SyntaxError ? 'the reply is not JSON' : error);
     }
   }
@@ -249,13 +289,6 @@ export class KubeClient {
 function targetOf({ path, query = {} }: Call): string {
   const search = new URLSearchParams(Object.entries(query).filter((pair): pair is [string, string] => !!pair[1]));
   return search.size > 0 ? `${path}?${search.toString()}` : path;
-}
-
-/** Decodes as it reads. Buffers that are held until the end grow the C heap, which is never handed back. */
-async function textOf(response: IncomingMessage): Promise<string> {
-  let text = '';
-  for await (const piece of response.setEncoding('utf8') as AsyncIterable<string>) text += piece;
-  return text;
 }
 
 function parse<T>(schema: z.ZodType<T>, data: unknown, source: Collection): T {

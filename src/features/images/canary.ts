@@ -9,7 +9,7 @@ import { NODE_CLAIM, NODE_CLASS, NODE_POOL } from '../../karpenter/names.ts';
 import { hashOf } from '../../lib/json.ts';
 import { millisecondsOf, timestampOf } from '../../lib/units.ts';
 import { typeAt } from '../../observe/crds.ts';
-import { configObjectSchema, readClaims, readConfigObjects, type Claim } from '../../observe/objects.ts';
+import { configObjectSchema, readConfigObjects, readProbeClaims, type Claim } from '../../observe/objects.ts';
 import { formatObject, unreadyObjects } from '../../observe/readiness.ts';
 import { daemonsAmong, describeUnready, hasFailed, podsOn } from '../nodes/waves/pod-health.ts';
 import { defineNote, defineStep, toDo, waiting, type Inspection, type Note, type StepContext } from '../step.ts';
@@ -53,13 +53,13 @@ export const launchCanary = defineStep({
   async inspect(args, context) {
     const { runId, hop, attempt, notes } = context;
     const name = `karpenter-upgrade-canary-${hashOf([runId, hop, attempt]).slice(0, 8)}`;
-    const parts = await findProbeParts(context);
+    const parts = await findProbeParts(context, { cached: true });
     const result = notes.read(resultOf(name));
     if (result) return sweepWithResult(context, parts, result);
     const stale = parts.filter(({ probe }) => probe !== name);
     if (partsToDelete(stale).length > 0) return inspectSweep(context, stale);
     const canary = { ...args, name, context };
-    const [claim] = await readClaims(context.kube, `${PROBE_LABEL}=${name}`);
+    const [claim] = await readProbeClaims(context.kube, name);
     return claim ? inspectNode(canary, claim) : inspectCopies(canary);
   },
 });

@@ -1,6 +1,6 @@
 import { counted } from '../../api/finding.ts';
 import { CLUSTER_NAME_TAGGED } from '../../karpenter/names.ts';
-import { readClaims } from '../../observe/objects.ts';
+import { readRecentClaims } from '../../observe/objects.ts';
 import { defineStep, DONE } from '../step.ts';
 
 /** From 1.1 Karpenter lists instances by this tag, and deletes the claim of any that it cannot see. */
@@ -11,7 +11,7 @@ export const awaitInstanceTags = defineStep({
 
   async inspect(_args, { kube }) {
     // Karpenter neither tags nor collects a claim that has not registered, and a busy cluster always has some.
-    const untagged = (await readClaims(kube)).filter(
+    const untagged = (await readRecentClaims(kube)).filter(
       ({ nodeName, deletedAt, clusterNameTagged }) => nodeName && !deletedAt && !clusterNameTagged,
     );
     if (untagged.length === 0) return DONE;

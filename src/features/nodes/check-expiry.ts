@@ -1,5 +1,5 @@
 import { NODE_POOL } from '../../karpenter/names.ts';
-import { readClaims, readConfigObjects } from '../../observe/objects.ts';
+import { readRecentClaims, readConfigObjects } from '../../observe/objects.ts';
 import { isAccepted } from '../acceptance.ts';
 import { defineStep, DONE } from '../step.ts';
 import { expiringClaims, expiryFinding, nodesExpiring } from './checks/expiry.ts';
@@ -13,7 +13,7 @@ export const checkExpiry = defineStep({
 
   async inspect(_args, { kube, clock, spec, hop }) {
     if (isAccepted(spec.acceptRisks, { code: nodesExpiring.code, hop })) return DONE;
-    const [pools, claims] = await Promise.all([readConfigObjects(kube, NODE_POOL), readClaims(kube)]);
+    const [pools, claims] = await Promise.all([readConfigObjects(kube, NODE_POOL), readRecentClaims(kube)]);
     const expiring = expiringClaims({ pools, claims }, clock.now());
     return expiring.length === 0 ? DONE : { state: 'Blocked', finding: expiryFinding(expiring, hop) };
   },

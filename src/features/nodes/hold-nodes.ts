@@ -3,7 +3,6 @@ import { HOLD_LABEL } from '../../api/resource.ts';
 import type { KubeClient } from '../../clients/kube/client.ts';
 import { isConversionFailure, isTimeout } from '../../clients/kube/errors.ts';
 import { NODES } from '../../clients/kube/resources.ts';
-import { metadataOnly } from '../../clients/kube/schemas.ts';
 import { NOT_AUTO_MODE } from '../../karpenter/auto-mode.ts';
 import { CLASS_LABEL, POOL_LABEL, PROVISIONER_LABEL, REGISTERED_LABEL } from '../../karpenter/names.ts';
 import { inParallel } from '../../lib/concurrency.ts';
@@ -77,11 +76,19 @@ async function readComingProtection(kube: KubeClient): Promise<(node: MarkedObje
 }
 
 /** The nodes that any run holds or, given a run, those that it and its resource's earlier runs hold. */
-export async function listHeldNodes(kube: KubeClient, runId?: string): Promise<string[]> {
+export async function readHeldNodes(kube: KubeClient, runId?: string): Promise<MarkedObject[]> {
   const prefix = runId?.replace(/\d+$/, '') ?? '';
-  const holding = metadataOnly.transform(({ name, labels }) => ({ name, holder: labels[HOLD_LABEL] ?? '' }));
-  const holds = await kube.list(NODES, holding, { labelSelector: HOLD_LABEL, metadataOnly: true });
-  return holds.filter(({ holder }) => holder.startsWith(prefix)).map(({ name }) => name);
+  // A node has some thirty labels, and there may be thousands of nodes.
+  const schema = markedObjectSchema.transform((node) => ({
+    ...node,
+    labels: { [HOLD_LABEL]: node.labels[HOLD_LABEL] ?? '' },
+  }));
+  const held = await kube.list(NODES, schema, { labelSelector: HOLD_LABEL, metadataOnly: true });
+  return held.filter(({ labels }) => labels[HOLD_LABEL].startsWith(prefix));
+}
+
+export async function listHeldNodes(kube: KubeClient, runId?: string): Promise<string[]> {
+  return (await readHeldNodes(kube, runId)).map(({ name }) => name);
 }
 
 function hold(kube: KubeClient, nodes: MarkedObject[], runId: string): Promise<void> {
@@ -90,12 +97,21 @@ function hold(kube: KubeClient, nodes: MarkedObject[], runId: string): Promise<v
   );
 }
 
+/** The claims are read after the nodes, so each held node's claim is among them. */
+export interface HeldFleet {
+  held: MarkedObject[];
+  claims: Claim[];
+}
+
 /** Lifts the hold from these nodes, until `isSliceOver`. One whose claim or user asks for the annotation keeps it. */
-export async function release(kube: KubeClient, names: string[], isSliceOver?: () => boolean): Promise<void> {
-  if (names.length === 0) return;
+export async function release(
+  kube: KubeClient,
+  names: Iterable<string>,
+  { held, claims }: HeldFleet,
+  isSliceOver?: () => boolean,
+): Promise<void> {
   const wanted = new Set(names);
-  const held = await kube.list(NODES, markedObjectSchema, { labelSelector: HOLD_LABEL, metadataOnly: true });
-  const protective = (await readClaims(kube)).filter(({ protectedByUser }) => protectedByUser);
+  const protective = claims.filter(({ protectedByUser }) => protectedByUser);
   const protectedByClaim = new Set(protective.map(({ nodeName }) => nodeName));
   const releaseOne = (seen: MarkedObject): Promise<void> =>
     patchAsSeen(kube, { ...NODES, name: seen.name }, seen, (node) =>

@@ -1,31 +1,31 @@
 import { z } from 'zod';
 import { counted } from '../../api/finding.ts';
 import { allowedUnavailable } from '../../api/spec.ts';
-import { readClaims, type Claim } from '../../observe/objects.ts';
+import { readRecentClaims, type Claim } from '../../observe/objects.ts';
 import { nodeNamesOf, nodesDrifted } from '../findings.ts';
 import { defineStep, DONE, startSlice, toDo, type Inspection, type StepContext } from '../step.ts';
 import { acceptedDriftIn, describeDrift, driftCausedByRun } from './drift.ts';
-import { listHeldNodes, release } from './hold-nodes.ts';
+import { readHeldNodes, release, type HeldFleet } from './hold-nodes.ts';
 
-interface Holds {
+interface Holds extends HeldFleet {
   /** Held nodes whose release sets nothing off that the run caused. */
   calm: string[];
   /** Claims that drifted under a hold, and are still held. */
   drifted: Claim[];
   /** Claims that drifted under a hold and were released, but are not replaced yet. */
   leaving: Claim[];
-  fleetSize: number;
 }
 
 async function readHolds(context: StepContext, runId?: string): Promise<Holds> {
   const { kube } = context;
-  const held = new Set(await listHeldNodes(kube, runId));
-  const claims = held.size > 0 ? await readClaims(kube) : [];
+  const held = await readHeldNodes(kube, runId);
+  const names = new Set(held.map(({ name }) => name));
+  const claims = held.length > 0 ? await readRecentClaims(kube) : [];
   const ours = await driftCausedByRun(context, claims);
-  const drifted = ours.filter(({ nodeName }) => held.has(nodeName ?? ''));
-  const leaving = ours.filter(({ nodeName }) => !held.has(nodeName ?? ''));
-  for (const name of nodeNamesOf(drifted)) held.delete(name);
-  return { calm: [...held], drifted, leaving, fleetSize: claims.length };
+  const drifted = ours.filter(({ nodeName }) => names.has(nodeName ?? ''));
+  const leaving = ours.filter(({ nodeName }) => !names.has(nodeName ?? ''));
+  for (const name of nodeNamesOf(drifted)) names.delete(name);
+  return { held, claims, calm: [...names], drifted, leaving };
 }
 
 function unaccepted(drifted: Claim[], context: StepContext): Claim[] {
@@ -33,8 +33,8 @@ function unaccepted(drifted: Claim[], context: StepContext): Claim[] {
   return drifted.filter((claim) => !claim.deletedAt && !isAccepted(claim));
 }
 
-function nextDrifted({ drifted, leaving, fleetSize }: Holds, context: StepContext): Claim[] {
-  const room = allowedUnavailable(context.spec.nodes.maxUnavailable, fleetSize) - leaving.length;
+function nextDrifted({ drifted, leaving, claims }: Holds, context: StepContext): Claim[] {
+  const room = allowedUnavailable(context.spec.nodes.maxUnavailable, claims.length) - leaving.length;
   return unaccepted(drifted, context).length > 0 ? [] : drifted.slice(0, Math.max(0, room));
 }
 
@@ -66,7 +66,7 @@ export const releaseNodes = defineStep({
     const lookedAt = context.clock.now().getTime();
     const holds = await readHolds(context);
     const names = [...holds.calm, ...(policy === 'pace' ? nodeNamesOf(nextDrifted(holds, context)) : [])];
-    const apply = (): Promise<void> => release(context.kube, names, startSlice(context, lookedAt));
+    const apply = (): Promise<void> => release(context.kube, names, holds, startSlice(context, lookedAt));
     if (holds.calm.length > 0) return toDo(apply, `${holds.calm.length} nodes to release`);
     if (holds.drifted.length === 0) return DONE;
     if (policy === 'pace') return inspectDrifted(holds, context, apply);
@@ -76,5 +76,6 @@ export const releaseNodes = defineStep({
 
 /** For a run that pauses or is deleted: lifts its resource's holds, except from nodes that drifted under them. */
 export async function releaseCalmNodes(context: StepContext): Promise<void> {
-  await release(context.kube, (await readHolds(context, context.runId)).calm);
+  const holds = await readHolds(context, context.runId);
+  await release(context.kube, holds.calm, holds);
 }

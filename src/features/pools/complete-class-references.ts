@@ -3,7 +3,7 @@ import { NODE_CLAIM, NODE_CLASS } from '../../karpenter/names.ts';
 import { ownerOfConfig, type Owner } from '../../karpenter/ownership.ts';
 import { valueAt } from '../../lib/json.ts';
 import { typeAt } from '../../observe/crds.ts';
-import { listClaims, listConfigObjects, type ConfigObject } from '../../observe/objects.ts';
+import { listRecentClaims, listConfigObjects, type ConfigObject } from '../../observe/objects.ts';
 import { nodeNamesOf } from '../findings.ts';
 import { awaitPoolChange } from '../handoff/pool-change.ts';
 import { defineStep, DONE, toDoForEach, type StepContext } from '../step.ts';
@@ -43,7 +43,9 @@ export const completeClassReferences = defineStep({
         reason: `${hop} needs the group and kind in each nodeClassRef.`,
       });
     }
-    const claims = (await listClaims(kube, typeAt(NODE_CLAIM, 'v1'))).filter(({ hasFullClassRef }) => !hasFullClassRef);
+    const claims = (await listRecentClaims(kube, typeAt(NODE_CLAIM, 'v1'))).filter(
+      ({ hasFullClassRef }) => !hasFullClassRef,
+    );
     if (claims.length === 0) return DONE;
     const staying = claims.filter(({ deletedAt }) => !deletedAt).map(({ name }) => name);
     if (staying.length > 0) return { state: 'Blocked', finding: incompleteReferenceFinding(staying, hop) };

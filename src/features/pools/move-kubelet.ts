@@ -16,7 +16,7 @@ import { mergeValues } from '../../karpenter/values/index.ts';
 import { updatedVersionMarks, versionMarksSchema } from '../../karpenter/version-marks.ts';
 import { isObject, mergePatchBetween, type JsonObject } from '../../lib/json.ts';
 import { readCrds, typeAt } from '../../observe/crds.ts';
-import { listConfigObjects, rawOf, readClaims, type Claim, type ConfigObject } from '../../observe/objects.ts';
+import { listConfigObjects, rawOf, readRecentClaims, type Claim, type ConfigObject } from '../../observe/objects.ts';
 import { isAccepted } from '../acceptance.ts';
 import { readController, readInstall } from '../controller/release.ts';
 import { nodeNamesOf } from '../findings.ts';
@@ -39,7 +39,7 @@ interface Remaining extends KubeletMove {
 async function readRemaining(kube: KubeClient): Promise<Remaining> {
   const [pools, classes] = await Promise.all([listConfigObjects(kube, V1_POOLS), listConfigObjects(kube, V1_CLASSES)]);
   // Node counts only decide which pools keep a shared class.
-  const claims = pools.length > 1 ? await readClaims(kube) : [];
+  const claims = pools.length > 1 ? await readRecentClaims(kube) : [];
   const move = orRefusal(() => planKubeletMove(rawOf(pools), rawOf(classes), countsByPool(claims)));
   if (!(move instanceof Refusal)) return { ...move, live: { pools, classes, claims } };
   const { code } = kubeletSettingsUnmovable;

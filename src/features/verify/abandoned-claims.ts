@@ -9,7 +9,7 @@ import { eraOf } from '../../karpenter/releases.ts';
 import { inParallel } from '../../lib/concurrency.ts';
 import { timestampOf } from '../../lib/units.ts';
 import { typeAt } from '../../observe/crds.ts';
-import { isStageLeftFalse, listClaims, type Claim } from '../../observe/objects.ts';
+import { isStageLeftFalse, listRecentClaims, type Claim } from '../../observe/objects.ts';
 import { toDo, type Inspection, type StepContext } from '../step.ts';
 
 const CLAIMS = typeAt(NODE_CLAIM, 'v1');
@@ -30,7 +30,7 @@ const namesOf = (claims: Claim[]): string =>
 export async function inspectAbandonedClaims(version: string, context: StepContext): Promise<Inspection | undefined> {
   if (eraOf(version) !== 'beta+v1') return undefined;
   const { kube } = context;
-  const claims = (await listClaims(kube, CLAIMS)).filter(({ deletedAt }) => !deletedAt);
+  const claims = (await listRecentClaims(kube, CLAIMS)).filter(({ deletedAt }) => !deletedAt);
 
   // Such a claim has no node, and Karpenter provisions nothing until it is gone. Its pods get a new one.
   const unlaunched = claims.filter(({ launchedIsFalse, providerId }) => launchedIsFalse && !providerId);

@@ -7,7 +7,13 @@ import { jsonObject } from '../../karpenter/owners/edits.ts';
 import { hasReached } from '../../karpenter/releases.ts';
 import { millisecondsOf } from '../../lib/units.ts';
 import { nodeSchema } from '../../observe/nodes.ts';
-import { readClaims, storedTypes, type Claim, type ConfigObject } from '../../observe/objects.ts';
+import {
+  readProbeClaims,
+  readRecentClaims,
+  storedTypes,
+  type Claim,
+  type ConfigObject,
+} from '../../observe/objects.ts';
 import { formatObject, unreadyObjects } from '../../observe/readiness.ts';
 import { defineNote, defineStep, toDo, waiting, type Inspection, type Note, type StepContext } from '../step.ts';
 import { compareWithBaseline, type Comparison } from './baseline.ts';
@@ -69,7 +75,7 @@ export const probe = defineStep({
 
   async inspect(args, context) {
     const name = nameOf(args, context);
-    const parts = await findProbeParts(context);
+    const parts = await findProbeParts(context, { cached: true });
     const readyNode = context.notes.read(readyNodeOf(name));
     if (readyNode) return sweepWithResult(context, parts, resultOf(readyNode, context.notes.read(stuckClaimOf(name))));
     if (!context.spec.verify.provisioning) return sweepWithResult(context, parts, 'Turned off in the spec');
@@ -107,7 +113,7 @@ async function findPoolsToCopy(args: Args, comparison: Comparison, context: Step
   const { kube, hop, spec } = context;
   const { baseline, changes } = comparison;
   const unready = unreadyObjects(changes.objects, false);
-  const failing = poolsFailingBefore(baseline, baseline?.unlaunched.length ? await readClaims(kube) : []);
+  const failing = poolsFailingBefore(baseline, baseline?.unlaunched.length ? await readRecentClaims(kube) : []);
   const abandoned = readAbandoned(args, context);
   const isServed = ({ kind }: ConfigObject): boolean =>
     kind === NODE_POOL.kind ? hasReached(hop, 'alpha+beta') : !hasReached(hop, 'beta');
@@ -132,10 +138,9 @@ async function create(name: string, original: ConfigObject, context: StepContext
 
 async function inspectLaunch(pod: ProbePart, args: Args, context: StepContext): Promise<Inspection> {
   const { kube, notes, clock, spec } = context;
-  const labelSelector = `${PROBE_LABEL}=${pod.probe}`;
   const [claims, nodes] = await Promise.all([
-    readClaims(kube, labelSelector),
-    kube.list(NODES, nodeSchema, { labelSelector }),
+    readProbeClaims(kube, pod.probe),
+    kube.list(NODES, nodeSchema, { labelSelector: `${PROBE_LABEL}=${pod.probe}`, cached: true }),
   ]);
   const ready = nodes.find(
     (node) => node.ready && (claims.length === 0 || claims.some(({ registered }) => registered)),
@@ -174,7 +179,7 @@ function giveUpOn(pool: string, args: Args, context: StepContext): Inspection {
  */
 async function inspectPause(pod: ProbePart, args: Args, context: StepContext): Promise<Inspection | undefined> {
   const { kube, notes, hop } = context;
-  const claims = await readClaims(kube);
+  const claims = await readRecentClaims(kube);
   const stuck = claims.filter(({ launchFailure, providerId }) => launchFailure && !providerId);
   const [first] = stuck;
   if (!first) return undefined;

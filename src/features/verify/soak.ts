@@ -4,7 +4,7 @@ import { Problem, type ProblemDetails } from '../../api/problem.ts';
 import { sameJson } from '../../lib/json.ts';
 import { millisecondsOf, timestampOf } from '../../lib/units.ts';
 import { listControllerPods, type ControllerPod } from '../../observe/controller.ts';
-import { readClaims, type Claim } from '../../observe/objects.ts';
+import { readRecentClaims, type Claim } from '../../observe/objects.ts';
 import { formatObject } from '../../observe/readiness.ts';
 import { acceptanceFor } from '../acceptance.ts';
 import { readDeploymentAt } from '../controller/verify-rollout.ts';
@@ -55,7 +55,7 @@ export const soak = defineStep({
   async inspect(_args, context) {
     const note = context.notes.read(noteOf(context));
     if (!note) return toDo(() => begin(context));
-    const [pods, claims] = await Promise.all([readPods(context), readClaims(context.kube)]);
+    const [pods, claims] = await Promise.all([readPods(context), readRecentClaims(context.kube)]);
     const launches = await failedLaunchesIn(claims, note, context);
     const symptoms = [...restartsIn(pods, note, context), ...launches.symptoms, ...(await driftIn(claims, context))];
     // VerifyObjects may have passed on what the old controller wrote.

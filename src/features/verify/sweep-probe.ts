@@ -18,12 +18,18 @@ export interface ProbePart extends ObjectRef {
   deletedAt: string | undefined;
 }
 
-/** Of every probe, whichever run made it, in the order in which they are deleted. */
-export async function findProbeParts({ kube, store }: StepContext): Promise<ProbePart[]> {
+const FLEET_KINDS = [NODE_CLAIM.kind, MACHINE.kind, NODES.kind];
+
+/**
+ * Of every probe, whichever run made it, in the order in which they are deleted. A step that waits asks for claims and
+ * nodes from the API server's cache, which would otherwise read the whole fleet from etcd at each look.
+ */
+export async function findProbeParts({ kube, store }: StepContext, { cached = false } = {}): Promise<ProbePart[]> {
   const karpenterTypes = await storedTypes(kube, [NODE_POOL, PROVISIONER, NODE_CLAIM, MACHINE, NODE_CLASS]);
   const collections: Collection[] = [{ ...PODS, namespace: store.namespace }, ...karpenterTypes, NODES];
   const find = async (collection: Collection): Promise<ProbePart[]> => {
-    const found = await kube.listMetadata(collection, { labelSelector: PROBE_LABEL });
+    const options = { labelSelector: PROBE_LABEL, cached: cached && FLEET_KINDS.includes(collection.kind) };
+    const found = await kube.listMetadata(collection, options);
     return found.map(({ name, uid, labels, annotations, creationTimestamp, deletionTimestamp }) => ({
       ...collection,
       name,

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { CORDON_LABEL, GROUP, HOLD_LABEL } from '../../../api/resource.ts';
+import { CORDON_LABEL, GROUP } from '../../../api/resource.ts';
 import { unlessStatus } from '../../../clients/kube/errors.ts';
 import { NODES, type ObjectRef, type ResourceType } from '../../../clients/kube/resources.ts';
 import { conditionsSchema, isTrue, stringMap, type Metadata } from '../../../clients/kube/schemas.ts';
@@ -100,14 +100,14 @@ export interface FleetState {
 const OURS = `${NOT_A_PROBE},${NOT_AUTO_MODE}`;
 
 async function readFleetNodes({ kube }: StepContext): Promise<MarkedObject[]> {
-  const withLabel = (label: string): Promise<MarkedObject[]> =>
-    kube.list(NODES, markedObjectSchema, { labelSelector: `${label},${OURS}`, metadataOnly: true });
-  const [autoMode, ...lists] = await Promise.all([
+  // Each list costs the API server a read of every node, and a selector cannot ask for either of two labels.
+  const [autoMode, nodes] = await Promise.all([
     readAutoModePools(kube),
-    withLabel(POOL_LABEL),
-    withLabel(PROVISIONER_LABEL),
+    kube.list(NODES, markedObjectSchema, { labelSelector: OURS, metadataOnly: true }),
   ]);
-  return lists.flat().filter(({ labels }) => !autoMode.includes(labels[POOL_LABEL] ?? ''));
+  return nodes.filter(({ labels: { [POOL_LABEL]: pool, [PROVISIONER_LABEL]: provisioner } }) =>
+    pool === undefined ? provisioner !== undefined : !autoMode.includes(pool),
+  );
 }
 
 export async function readFleet(context: StepContext): Promise<FleetState> {
@@ -115,12 +115,10 @@ export async function readFleet(context: StepContext): Promise<FleetState> {
   const types = await storedTypes(kube, [NODE_CLAIM, MACHINE]);
   const claimsOf = async (type: ResourceType): Promise<LiveClaim[]> =>
     (await listClaims(kube, type)).map((claim) => ({ ...claim, ref: { ...type, name: claim.name } }));
-  const markedOf = (type: ResourceType): Promise<Metadata[]> => kube.listMetadata(type, { labelSelector: HOLD_LABEL });
-  const [nodes, pools, claims, marked] = await Promise.all([
+  const [nodes, pools, claims] = await Promise.all([
     readFleetNodes(context),
     readConfigObjects(kube, NODE_POOL),
     Promise.all(types.map(claimsOf)).then((lists) => lists.flat()),
-    Promise.all(types.map(markedOf)).then((lists) => new Set(lists.flat().map(({ uid }) => uid))),
   ]);
   const byNode = new Map(claims.map((claim) => [claim.nodeName, claim]));
   const byReplaced = new Map(claims.map((claim) => [replacedBy(claim.name), claim]));
@@ -132,7 +130,7 @@ export async function readFleet(context: StepContext): Promise<FleetState> {
     nodes: joined.sort((a, b) => a.creationTimestamp.localeCompare(b.creationTimestamp) || (a.name < b.name ? -1 : 1)),
     claims,
     pools: new Map(pools.map((pool) => [pool.metadata.name, pool])),
-    marked: claims.filter(({ uid, deletedAt }) => marked.has(uid) && !deletedAt),
+    marked: claims.filter(({ hasHold, deletedAt }) => hasHold && !deletedAt),
   };
 }
 

@@ -4,7 +4,7 @@ import { CLASS_HASH } from '../../../karpenter/names.ts';
 import { readClaims, type Claim } from '../../../observe/objects.ts';
 import { nodeNamesOf } from '../../findings.ts';
 import { defineStep, DONE, startSlice, toDo, waiting } from '../../step.ts';
-import { listHeldNodes, release } from '../hold-nodes.ts';
+import { readHeldNodes, release } from '../hold-nodes.ts';
 import type { ClassImages } from '../planning/class-images.ts';
 import { driftedAtStart, readClassImages } from './start.ts';
 
@@ -26,7 +26,8 @@ export const releaseMovedNodes = defineStep({
     const driftedBefore = notes.read(driftedAtStart(context));
     if (!driftedBefore) return DONE;
     const lookedAt = clock.now().getTime();
-    const held = new Set(await listHeldNodes(kube));
+    const nodes = await readHeldNodes(kube);
+    const held = new Set(nodes.map(({ name }) => name));
     if (held.size === 0) return DONE;
     const [all, images] = await Promise.all([readClaims(kube), readClassImages(context)]);
     const claims = all.filter(({ nodeName, deletedAt }) => held.has(nodeName ?? '') && !deletedAt);
@@ -40,8 +41,8 @@ export const releaseMovedNodes = defineStep({
         : (claim.drift ?? isBehind(claim)),
     );
     for (const name of nodeNamesOf([...settling, ...kept])) held.delete(name);
-    if (held.size > 0)
-      return toDo(() => release(kube, [...held], startSlice(context, lookedAt)), `${held.size} nodes to release`);
+    const apply = (): Promise<void> => release(kube, held, { held: nodes, claims: all }, startSlice(context, lookedAt));
+    if (held.size > 0) return toDo(apply, `${held.size} nodes to release`);
     if (settling.length > 0) {
       const message = `Karpenter still marks ${counted('node', nodeNamesOf(settling))} as drifted`;
       return waiting(message, { remaining: settling.length });

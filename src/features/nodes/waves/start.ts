@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { NODE_CLASS, NODE_POOL } from '../../../karpenter/names.ts';
-import { readClaims, readConfigObjects } from '../../../observe/objects.ts';
+import { readConfigObjects, readRecentClaims } from '../../../observe/objects.ts';
 import { takeBackup } from '../../backup/back-up.ts';
 import { readInstall } from '../../controller/release.ts';
 import { defineNote, defineStep, DONE, toDo, type Note, type StepContext } from '../../step.ts';
@@ -32,7 +32,11 @@ export const backUpNodes = defineStep({
 async function backUp(context: StepContext): Promise<void> {
   const { kube, notes } = context;
   await takeBackup(context, await readInstall(context), {});
-  const [claims, images, held] = await Promise.all([readClaims(kube), readClassImages(context), listHeldNodes(kube)]);
+  const [claims, images, held] = await Promise.all([
+    readRecentClaims(kube),
+    readClassImages(context),
+    listHeldNodes(kube),
+  ]);
   const heldNodes = new Set(held);
   const drifted = claims.filter(
     (claim) => (claim.drift ?? images.isOutdated(claim)) && !heldNodes.has(claim.nodeName ?? ''),

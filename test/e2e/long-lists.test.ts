@@ -1,0 +1,104 @@
+// A list that is read again and again, against real API servers. From 1.31 one refuses reads while its cache fills.
+import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
+import pMap from 'p-map';
+import { z } from 'zod';
+import { KubeClient } from '../../src/clients/kube/client.ts';
+import { connect } from '../../src/clients/kube/connection.ts';
+import { recentLister } from '../../src/clients/kube/recent.ts';
+import { startControlPlane, type ControlPlane } from '../support/sandbox.ts';
+
+const FLEET = 310;
+const typeAt = (version: string) => ({ apiVersion: `example.com/${version}`, kind: 'Claim', plural: 'claims' });
+const CLAIMS = '/apis/example.com/v1/claims';
+const schema = z
+  .object({ apiVersion: z.string(), metadata: z.object({ name: z.string() }), state: z.string() })
+  .transform(({ apiVersion, metadata, state }) => `${apiVersion} ${metadata.name} ${state}`);
+
+const crdWith = (versions: string[]) => ({
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  metadata: { name: 'claims.example.com' },
+  spec: {
+    ...{ group: 'example.com', scope: 'Cluster', names: { kind: 'Claim', plural: 'claims' } },
+    versions: versions.map((name) => ({
+      ...{ name, served: true, storage: name === 'v1' },
+      schema: { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } },
+    })),
+  },
+});
+
+function kindOf(path: string): string {
+  const query = new URL(path, 'https://cluster').searchParams;
+  if (query.has('watch')) return 'watch';
+  return query.has('limit') ? 'etcd' : query.has('fieldSelector') ? 'version' : 'cache';
+}
+
+describe.each(['1.29', '1.31'])('on Kubernetes %s', (kubernetes) => {
+  let plane: ControlPlane;
+  const add = (name: string) =>
+    plane.post(CLAIMS, { ...typeAt('v1'), metadata: { name }, state: 'new', padding: 'é'.repeat(500) });
+
+  beforeAll(async () => {
+    plane = await startControlPlane({ kubernetes });
+    await plane.apply(crdWith(['v1']));
+    await pMap(Array(FLEET).keys(), (index) => add(`claim-${index}`), { concurrency: 8 });
+  });
+  afterAll(() => plane?.stop());
+
+  /** A reader that has listed once. */
+  async function reader({ refuses = '' } = {}) {
+    const connection = connect({ kubeconfig: plane.env.KUBECONFIG });
+    const [requests, encodings] = [new Set<string>(), new Set<unknown>()];
+    const send: typeof connection.send = async (request) => {
+      requests.add(kindOf(request.path));
+      if (refuses.includes(kindOf(request.path))) throw new Error('refused');
+      const response = await connection.send(request);
+      encodings.add(response.headers['content-encoding']);
+      return response;
+    };
+    const [kube, list] = [new KubeClient({ ...connection, send }), recentLister(schema)];
+    const catchesUp = async (version = 'v1') => {
+      const truth = (await plane.list(`/apis/example.com/${version}/claims`)).map((claim) => schema.parse(claim));
+      await plane.waitFor('the list to be true', async () => {
+        expect(await list(kube, typeAt(version))).toEqual(truth);
+        return true;
+      });
+    };
+    await catchesUp();
+    expect([[...requests], [...encodings]]).toEqual([['etcd'], ['gzip']]);
+    requests.clear();
+    return { requests, catchesUp };
+  }
+
+  test('what is added, changed and deleted shows, with no second list', async () => {
+    const { requests, catchesUp } = await reader();
+    await add('added');
+    await plane.patch(`${CLAIMS}/claim-1`, { state: 'drifted' });
+    await catchesUp();
+    await plane.remove(`${CLAIMS}/claim-2`);
+    await catchesUp();
+    await catchesUp();
+    expect([...requests]).toEqual(['version', 'watch']);
+  });
+
+  test('after a change of the CRD, and at another version, the cache is listed and never etcd', async () => {
+    const { requests, catchesUp } = await reader();
+    await plane.patch(`${CLAIMS}/claim-3`, { state: 'before the change' });
+    await plane.apply(crdWith(['v1', 'v2']));
+    await plane.waitFor('v2', () => plane.get('/apis/example.com/v2/claims/claim-3'));
+    await plane.patch(`${CLAIMS}/claim-4`, { state: 'after the change' });
+    await catchesUp();
+    await catchesUp('v2');
+    expect([requests.has('cache'), requests.has('etcd')]).toEqual([true, false]);
+  });
+
+  test.each([
+    ['watch', 'cache'],
+    ['watch cache', 'etcd'],
+  ])('when "%s" fails, it lists %s', async (refuses, last) => {
+    const { requests, catchesUp } = await reader({ refuses });
+    await plane.patch(`${CLAIMS}/claim-5`, { state: refuses });
+    await catchesUp();
+    expect([...requests].at(-1)).toBe(last);
+  });
+});
