@@ -1,10 +1,11 @@
 // A list that is read again and again, against real API servers. From 1.31 one refuses reads while its cache fills.
+import { randomUUID } from 'node:crypto';
 import { afterAll, beforeAll, describe, expect, test } from '@jest/globals';
 import pMap from 'p-map';
 import { z } from 'zod';
 import { KubeClient } from '../../src/clients/kube/client.ts';
 import { connect } from '../../src/clients/kube/connection.ts';
-import { recentLister } from '../../src/clients/kube/recent.ts';
+import { listSourceOf, recentLister } from '../../src/clients/kube/recent.ts';
 import { startControlPlane, type ControlPlane } from '../support/sandbox.ts';
 
 const FLEET = 310;
@@ -30,6 +31,7 @@ const crdWith = (versions: string[]) => ({
 function kindOf(path: string): string {
   const query = new URL(path, 'https://cluster').searchParams;
   if (query.has('watch')) return 'watch';
+  if (query.get('limit') === '1') return 'one object';
   return query.has('limit') ? 'etcd' : query.has('fieldSelector') ? 'version' : 'cache';
 }
 
@@ -79,6 +81,22 @@ describe.each(['1.29', '1.31'])('on Kubernetes %s', (kubernetes) => {
     await catchesUp();
     await catchesUp();
     expect([...requests]).toEqual(['version', 'watch']);
+  });
+
+  test('a watch says how far the cache has come before it ends', async () => {
+    const kube = new KubeClient(connect({ kubeconfig: plane.env.KUBECONFIG }));
+    const source = listSourceOf(kube, typeAt('v1'), schema);
+    const write = async () => (await add(randomUUID())).metadata.resourceVersion;
+    // A bookmark comes only once the cache is past what the watch began with.
+    const [bookmark, written] = await plane.waitFor('a bookmark', async () => {
+      const [since, first] = [await write(), await write()];
+      let last;
+      for await (const change of source.changesSince(since)) {
+        if (change.name === undefined) return [change, last];
+        if (change.resourceVersion === first) last = await write();
+      }
+    });
+    expect(bookmark).toEqual({ resourceVersion: written });
   });
 
   test('after a change of the CRD, and at another version, the cache is listed and never etcd', async () => {

@@ -20,6 +20,13 @@ export interface ListOptions {
   pageSize?: number;
 }
 
+interface WatchOptions {
+  since?: string;
+  seconds?: number;
+  /** Also yield BOOKMARK events, whose object holds only a resourceVersion. */
+  bookmarks?: boolean;
+}
+
 export interface KubeClientOptions {
   signal?: AbortSignal;
   retries?: number;
@@ -48,7 +55,6 @@ const REQUEST_TIMEOUT_MS = 65_000;
 const START_UP_MS = 30_000;
 const WATCH_SECONDS = 300;
 const FIELD_MANAGER = 'karpenter-upgrade';
-const OF_THE_CACHE = { resourceVersion: '1', resourceVersionMatch: 'NotOlderThan' };
 const METADATA_LIST = 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1';
 const METADATA_ONLY = 'application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json';
 
@@ -127,13 +133,18 @@ export class KubeClient {
   }
 
   /**
-   * A long list from the API server's cache, which has no pages, and has converted each object already. Unlike
-   * `cached`, this never turns to etcd while the cache is filling: the server waits or, from Kubernetes 1.31, says 429.
+   * A long list from the API server's cache, which has no pages, and has converted each object already.
+   * This never turns to etcd while the cache is filling: the server waits or, from Kubernetes 1.31, says 429.
    */
-  async listCache<T>(collection: Collection, schema: z.ZodType<T>): Promise<Omit<Page<T>, 'next'>> {
+  async listCache<T>(
+    collection: Collection,
+    schema: z.ZodType<T>,
+    notOlderThan: string,
+  ): Promise<Omit<Page<T>, 'next'>> {
     const read: Call['read'] = (response) => reducedListOf(response, (item) => parse(schema, item, collection));
     const request = { method: 'GET', path: pathOf(collection), object: formatRef(collection), read };
-    const { items, metadata } = parse(pageSchema, await this.call({ ...request, query: OF_THE_CACHE }), collection);
+    const query = { resourceVersion: notOlderThan, resourceVersionMatch: 'NotOlderThan' };
+    const { items, metadata } = parse(pageSchema, await this.call({ ...request, query }), collection);
     return { items: items as T[], resourceVersion: metadata.resourceVersion };
   }
 
@@ -174,9 +185,14 @@ export class KubeClient {
   async *watch<T>(
     collection: Collection,
     schema: z.ZodType<T>,
-    { since, seconds = WATCH_SECONDS }: { since?: string; seconds?: number } = {},
+    { since, seconds = WATCH_SECONDS, bookmarks }: WatchOptions = {},
   ): AsyncGenerator<{ type: string; object: T }> {
-    const query = { watch: 'true', resourceVersion: since ?? '0', timeoutSeconds: String(seconds) };
+    const query = {
+      watch: 'true',
+      resourceVersion: since ?? '0',
+      timeoutSeconds: String(seconds),
+      allowWatchBookmarks: bookmarks ? 'true' : undefined,
+    };
     const request = { method: 'GET', path: pathOf(collection), object: formatRef(collection), query };
     // The deadline also ends a connection that has gone silent.
     const response = await this.open(request, AbortSignal.timeout((seconds + 15) * 1000));

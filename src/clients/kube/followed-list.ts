@@ -1,8 +1,8 @@
 // Keeps a long list up to date by asking only for what has changed. Nothing runs between two reads.
 
-/** A change to one object. Its value is absent once the object is gone. */
+/** A change to one object, whose value is absent once it is gone. With no name, nothing has changed up to that version. */
 export interface Change<T> {
-  name: string;
+  name?: string;
   resourceVersion: string;
   value?: T;
 }
@@ -17,10 +17,10 @@ export interface ListSource<T> {
   apiVersion: string;
   /** As etcd holds them. The API server calls the conversion webhook once for each that is stored in another version. */
   list(): Promise<Known<T>>;
-  listCache(): Promise<Known<T>>;
+  listCache(notOlderThan: string): Promise<Known<T>>;
   /** How far the API server's cache has come. */
   latestVersion(): Promise<string>;
-  /** What happened after that version, and goes on happening for a second. It throws if the server cannot say. */
+  /** What happened after that version, and goes on happening for a moment. It throws if the server cannot say. */
   changesSince(resourceVersion: string): AsyncIterable<Change<T>>;
 }
 
@@ -32,7 +32,8 @@ const KEPT_MS = 2 * 60_000;
 export class FollowedList<T> {
   private known: Known<T> | undefined;
   private apiVersion = '';
-  private isLong = false;
+  /** The version of the last read, if that was a long list. One API server's cache may lag behind another's. */
+  private longAt: string | undefined;
   private expiry: NodeJS.Timeout | undefined;
 
   /** In the order of their names. They are shared between callers, and must not be changed. */
@@ -41,14 +42,14 @@ export class FollowedList<T> {
     const earlier = this.apiVersion === source.apiVersion ? this.known : undefined;
     this.known = undefined;
     const known = earlier && (await catchUp(earlier, source)) ? earlier : await this.list(source);
-    this.isLong = known.objects.size >= WORTH_FOLLOWING;
-    if (this.isLong) this.keep(known, source.apiVersion);
+    this.longAt = known.objects.size >= WORTH_FOLLOWING ? known.resourceVersion : undefined;
+    if (this.longAt) this.keep(known, source.apiVersion);
     return [...known.objects].sort(([a], [b]) => (a < b ? -1 : 1)).map(([, value]) => value);
   }
 
   /** A cache that does not fill gives no reason. A list from etcd then gives the objects, or the error. */
   private list(source: ListSource<T>): Promise<Known<T>> {
-    return this.isLong ? source.listCache().catch(() => source.list()) : source.list();
+    return this.longAt ? source.listCache(this.longAt).catch(() => source.list()) : source.list();
   }
 
   private keep(known: Known<T>, apiVersion: string): void {
@@ -63,10 +64,11 @@ export class FollowedList<T> {
 async function catchUp<T>(known: Known<T>, source: ListSource<T>): Promise<boolean> {
   try {
     const latest = BigInt(await source.latestVersion());
-    // The cache's version also moves with writes to other kinds, so a watch that brings nothing has caught up too.
-    for (let before = ''; BigInt(known.resourceVersion) < latest && before !== known.resourceVersion;) {
-      before = known.resourceVersion;
+    while (BigInt(known.resourceVersion) < latest) {
+      const before = known.resourceVersion;
       await applyChanges(known, source, latest);
+      // Silence proves nothing, since a server may end a watch before it has sent what it has.
+      if (known.resourceVersion === before) return false;
     }
     return true;
   } catch {
@@ -76,8 +78,8 @@ async function catchUp<T>(known: Known<T>, source: ListSource<T>): Promise<boole
 
 async function applyChanges<T>(known: Known<T>, source: ListSource<T>, latest: bigint): Promise<void> {
   for await (const { name, resourceVersion, value } of source.changesSince(known.resourceVersion)) {
-    if (value === undefined) known.objects.delete(name);
-    else known.objects.set(name, value);
+    if (name && value !== undefined) known.objects.set(name, value);
+    else if (name) known.objects.delete(name);
     known.resourceVersion = resourceVersion;
     if (BigInt(resourceVersion) >= latest) return;
   }

@@ -7,10 +7,12 @@ import { FollowedList, type Change, type ListSource } from './followed-list.ts';
 import type { ResourceType } from './resources.ts';
 
 const identitySchema = z.object({ metadata: z.object({ name: z.string(), resourceVersion: z.string() }) });
+const bookmarkSchema = z.object({ metadata: z.object({ resourceVersion: z.string() }) });
 
 // No object can have this name, so the answer holds only the version of the list.
 const NO_OBJECT = 'metadata.name=-';
-const WATCH_SECONDS = 1;
+// The API server sends a bookmark two seconds before a watch ends, which is how a quiet list is known to be current.
+const WATCH_SECONDS = 3;
 // A minute, which is as long as an older API server waits by itself.
 const WHILE_CACHE_FILLS = { retries: 30, minTimeout: 2000, factor: 1 };
 
@@ -21,12 +23,12 @@ export function recentLister<T>(schema: z.ZodType<T>): (kube: KubeClient, type: 
     const key = `${kube.server} ${type.kind}`;
     const list = lists.get(key) ?? new FollowedList<T>();
     lists.set(key, list);
-    return list.read(sourceOf(kube, type, schema));
+    return list.read(listSourceOf(kube, type, schema));
   };
 }
 
-function sourceOf<T>(kube: KubeClient, type: ResourceType, schema: z.ZodType<T>): ListSource<T> {
-  const changeSchema = z.preprocess(
+export function listSourceOf<T>(kube: KubeClient, type: ResourceType, schema: z.ZodType<T>): ListSource<T> {
+  const namedSchema = z.preprocess(
     (object) => ({ identity: object, value: object }),
     z.object({ identity: identitySchema, value: schema }),
   );
@@ -36,15 +38,17 @@ function sourceOf<T>(kube: KubeClient, type: ResourceType, schema: z.ZodType<T>)
     async list() {
       const objects = new Map<string, T>();
       for (let token: string | undefined; ;) {
-        const { items, next, resourceVersion } = await kube.page(type, changeSchema, {}, token);
+        const { items, next, resourceVersion } = await kube.page(type, namedSchema, {}, token);
         for (const { identity, value } of items) objects.set(identity.metadata.name, value);
         if (!next) return { objects, resourceVersion };
         token = next;
       }
     },
-    async listCache() {
+    async listCache(notOlderThan) {
+      // With a broken conversion webhook the cache never fills, and this says so a minute sooner.
+      await impatient.page(type, z.unknown(), { pageSize: 1, metadataOnly: true });
       const isFilling = ({ error }: { error: Error }): boolean => hasStatus(error, 429);
-      const { items, resourceVersion } = await pRetry(() => impatient.listCache(type, changeSchema), {
+      const { items, resourceVersion } = await pRetry(() => impatient.listCache(type, namedSchema, notOlderThan), {
         ...WHILE_CACHE_FILLS,
         shouldRetry: isFilling,
         signal: kube.signal,
@@ -57,8 +61,11 @@ function sourceOf<T>(kube: KubeClient, type: ResourceType, schema: z.ZodType<T>)
       return z.string().min(1).parse(resourceVersion);
     },
     async *changesSince(since): AsyncIterable<Change<T>> {
-      for await (const { type: event, object } of kube.watch(type, changeSchema, { since, seconds: WATCH_SECONDS })) {
-        yield { ...object.identity.metadata, value: event === 'DELETED' ? undefined : object.value };
+      const options = { since, seconds: WATCH_SECONDS, bookmarks: true };
+      for await (const { type: event, object } of kube.watch(type, z.unknown(), options)) {
+        if (event === 'BOOKMARK') yield bookmarkSchema.parse(object).metadata;
+        else if (event === 'DELETED') yield identitySchema.parse(object).metadata;
+        else yield { ...identitySchema.parse(object).metadata, value: schema.parse(object) };
       }
     },
   };

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { counted } from '../../api/finding.ts';
 import { allowedUnavailable } from '../../api/spec.ts';
-import { readRecentClaims, type Claim } from '../../observe/objects.ts';
+import { readClaims, type Claim } from '../../observe/objects.ts';
 import { nodeNamesOf, nodesDrifted } from '../findings.ts';
 import { defineStep, DONE, startSlice, toDo, type Inspection, type StepContext } from '../step.ts';
 import { acceptedDriftIn, describeDrift, driftCausedByRun } from './drift.ts';
@@ -20,7 +20,8 @@ async function readHolds(context: StepContext, runId?: string): Promise<Holds> {
   const { kube } = context;
   const held = await readHeldNodes(kube, runId);
   const names = new Set(held.map(({ name }) => name));
-  const claims = held.length > 0 ? await readRecentClaims(kube) : [];
+  // Never from a cache: a node whose drift it lacked would be released, and replaced.
+  const claims = held.length > 0 ? await readClaims(kube) : [];
   const ours = await driftCausedByRun(context, claims);
   const drifted = ours.filter(({ nodeName }) => names.has(nodeName ?? ''));
   const leaving = ours.filter(({ nodeName }) => !names.has(nodeName ?? ''));

@@ -9,7 +9,7 @@ import { eraOf } from '../../karpenter/releases.ts';
 import { inParallel } from '../../lib/concurrency.ts';
 import { timestampOf } from '../../lib/units.ts';
 import { typeAt } from '../../observe/crds.ts';
-import { isStageLeftFalse, listRecentClaims, type Claim } from '../../observe/objects.ts';
+import { claimSchema, isStageLeftFalse, listRecentClaims, type Claim } from '../../observe/objects.ts';
 import { toDo, type Inspection, type StepContext } from '../step.ts';
 
 const CLAIMS = typeAt(NODE_CLAIM, 'v1');
@@ -20,6 +20,8 @@ const conditionsOfClaim = z.object({
     conditions: z.array(z.looseObject({ type: z.string(), status: z.string(), reason: z.string().optional() })),
   }),
 });
+
+const hasFailedToLaunch = ({ launchedIsFalse, providerId }: Claim): boolean => launchedIsFalse && !providerId;
 
 const namesOf = (claims: Claim[]): string =>
   counted(
@@ -33,10 +35,10 @@ export async function inspectAbandonedClaims(version: string, context: StepConte
   const claims = (await listRecentClaims(kube, CLAIMS)).filter(({ deletedAt }) => !deletedAt);
 
   // Such a claim has no node, and Karpenter provisions nothing until it is gone. Its pods get a new one.
-  const unlaunched = claims.filter(({ launchedIsFalse, providerId }) => launchedIsFalse && !providerId);
+  const unlaunched = claims.filter(hasFailedToLaunch);
   if (unlaunched.length > 0)
     return toDo(
-      () => inParallel(unlaunched, ({ name, uid }) => unlessStatus([409], kube.delete({ ...CLAIMS, name }, { uid }))),
+      () => inParallel(unlaunched, ({ name }) => deleteIfUnlaunched({ ...CLAIMS, name }, context)),
       `Deleting ${namesOf(unlaunched)} whose launch failed before ${version}, which would not try again`,
     );
 
@@ -47,6 +49,12 @@ export async function inspectAbandonedClaims(version: string, context: StepConte
     () => inParallel(starting, ({ name }) => resume({ ...CLAIMS, name }, context)),
     `Handing ${namesOf(starting)} that had not finished starting over to ${version}`,
   );
+}
+
+/** The list came from a cache, and the old leader's last try may have launched the claim since. */
+async function deleteIfUnlaunched(ref: ObjectRef, { kube }: StepContext): Promise<void> {
+  const claim = await kube.get(ref, claimSchema);
+  if (claim && hasFailedToLaunch(claim)) await unlessStatus([409], kube.delete(ref, { uid: claim.uid }));
 }
 
 async function resume(ref: ObjectRef, { kube, clock }: StepContext): Promise<void> {

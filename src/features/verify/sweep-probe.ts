@@ -24,7 +24,8 @@ const FLEET_KINDS = [NODE_CLAIM.kind, MACHINE.kind, NODES.kind];
  * Of every probe, whichever run made it, in the order in which they are deleted. A step that waits asks for claims and
  * nodes from the API server's cache, which would otherwise read the whole fleet from etcd at each look.
  */
-export async function findProbeParts({ kube, store }: StepContext, { cached = false } = {}): Promise<ProbePart[]> {
+export async function findProbeParts(context: StepContext, { cached = false } = {}): Promise<ProbePart[]> {
+  const { kube, store } = context;
   const karpenterTypes = await storedTypes(kube, [NODE_POOL, PROVISIONER, NODE_CLAIM, MACHINE, NODE_CLASS]);
   const collections: Collection[] = [{ ...PODS, namespace: store.namespace }, ...karpenterTypes, NODES];
   const find = async (collection: Collection): Promise<ProbePart[]> => {
@@ -41,7 +42,9 @@ export async function findProbeParts({ kube, store }: StepContext, { cached = fa
       deletedAt: deletionTimestamp,
     }));
   };
-  return (await Promise.all(collections.map(find))).flat();
+  const parts = (await Promise.all(collections.map(find))).flat();
+  // A cache that lacks the claim must not cost the node.
+  return cached && partsToDelete(parts).some(({ kind }) => kind === NODES.kind) ? findProbeParts(context) : parts;
 }
 
 /** Karpenter removes a claim's node. One deleted here before it has its finalizer would leave the instance running. */

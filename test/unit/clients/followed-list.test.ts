@@ -5,7 +5,7 @@ import fc from 'fast-check';
 import { jsonOf, reducedListOf } from '../../../src/clients/kube/body.ts';
 import { FollowedList } from '../../../src/clients/kube/followed-list.ts';
 
-/** A server whose watches end after `perWatch` changes, and whose version also moves with writes to other kinds. */
+/** A server whose watches end after `perWatch` events, and whose version also moves with writes to other kinds. */
 function serverOf(size: number, perWatch = Infinity) {
   const objects = new Map(Array.from({ length: size }, (_, index) => [`claim-${index}`, `claim-${index} new`]));
   const server = {
@@ -22,7 +22,8 @@ function serverOf(size: number, perWatch = Infinity) {
     latestVersion: async () => String(server.version),
     async *changesSince(since: string) {
       if (Number(since) < server.forgottenUpTo) throw new Error('too old resource version');
-      yield* server.changes.filter(({ resourceVersion }) => Number(resourceVersion) > Number(since)).slice(0, perWatch);
+      const changes = server.changes.filter(({ resourceVersion }) => Number(resourceVersion) > Number(since));
+      yield* [...changes, { resourceVersion: String(server.version) }].slice(0, perWatch);
     },
   };
   return server;
@@ -32,7 +33,7 @@ test('after any writes, a read gives what a list would', async () => {
   const name = fc.nat(20).map((index) => `claim-${index * 20}`);
   const write = fc.tuple(name, fc.constantFrom('ready', 'drifted', undefined));
   const rounds = fc.array(fc.array(fc.oneof(write, write, fc.constantFrom('other kind', 'compaction'))));
-  const property = fc.asyncProperty(rounds, fc.integer({ min: 1, max: 4 }), async (all, perWatch) => {
+  const property = fc.asyncProperty(rounds, fc.integer({ min: 0, max: 4 }), async (all, perWatch) => {
     const [server, list] = [serverOf(330, perWatch), new FollowedList()];
     for (const round of all) {
       for (const action of round) {
@@ -53,9 +54,23 @@ test.each([
   const [server, list] = [serverOf(size), new FollowedList()];
   for (const state of ['a', 'b', 'c']) {
     server.write('claim-0', state);
+    server.version += 1;
     await list.read(server);
   }
   expect(server.lists).toBe(lists);
+});
+
+test('a cache that is behind the last read is not believed', async () => {
+  const [server, list] = [serverOf(300), new FollowedList()];
+  const behind = await server.list();
+  server.write('claim-0', 'drifted');
+  await list.read(server);
+  const another = {
+    ...{ ...server, apiVersion: 'v2' },
+    listCache: async (notOlderThan: string) =>
+      Number(notOlderThan) > Number(behind.resourceVersion) ? Promise.reject(new Error('too large')) : behind,
+  };
+  expect(await list.read(another)).toEqual(server.truth());
 });
 
 const LIST = { items: [{ name: 'é' }, { name: 'b', metadata: {} }], metadata: { resourceVersion: '7' } };
