@@ -9,8 +9,8 @@ import { rewriteRows } from './rows/rewrite.ts';
 import { runRows } from './rows/run.ts';
 import { scaleRows } from './rows/scale.ts';
 import { scanRows } from './rows/scan.ts';
-import { progress, type Settings } from './scene.ts';
-import { markdownOf, type Row } from './table.ts';
+import { failed, progress, type Settings } from './scene.ts';
+import { FAILED, markdownOf, type Row } from './table.ts';
 
 const GROUPS: Record<string, (settings: Settings) => Promise<Row[]>> = {
   offline: offlineRows,
@@ -40,12 +40,7 @@ async function measureGroups(names: string[], settings: Settings): Promise<void>
   const rows: Row[] = [];
   const loads: string[] = [];
   for (const name of names) {
-    // One failure must not cost the figures of the other groups.
-    const measured = await GROUPS[name]!(settings).catch((error: Error): Row[] => {
-      progress(`${name} failed: ${error.stack}`);
-      process.exitCode = 1;
-      return [{ measure: name, figure: '**failed**' }];
-    });
+    const measured = (await GROUPS[name]!(settings).catch(failed(name))) ?? [{ measure: name, figure: FAILED }];
     for (const { measure, figure } of measured) progress(`${measure}: ${figure}`);
     rows.push(...measured);
     loads.push(`${name} ${loadavg()[0]!.toFixed(1)}`);

@@ -33,6 +33,14 @@ export function progress(line: string): void {
   process.stderr.write(`[${process.uptime().toFixed(0).padStart(4)} s] ${line}\n`);
 }
 
+/** For `catch`: one failure must not cost the other figures. */
+export function failed(what: string): (error: Error) => undefined {
+  return (error) => {
+    progress(`${what} failed: ${error.stack}`);
+    process.exitCode = 1;
+  };
+}
+
 export async function secondsOf(work: () => Promise<unknown>): Promise<number> {
   const start = performance.now();
   await work();

@@ -6,6 +6,8 @@ export interface Row {
   goal?: { text: string; met: boolean };
 }
 
+export const FAILED = '**failed**';
+
 export const seconds = (value: number) => `${value.toFixed(value < 10 ? 2 : 1)} s`;
 export const mebibytes = (value: number) => `${value.toFixed(0)} MiB`;
 export const megabytes = (bytes: number) => `${(bytes / 1e6).toFixed(1)} MB`;

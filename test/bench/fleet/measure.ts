@@ -6,7 +6,7 @@ import { run } from '../../sandbox/programs.ts';
 import { OPERATOR_USER, type Sandbox } from '../../support/sandbox.ts';
 import { memoryOf, untilQuiet } from '../probes/processes.ts';
 import * as scene from '../scene.ts';
-import { progress, type Operator, type Settings } from '../scene.ts';
+import { failed, progress, type Operator, type Settings } from '../scene.ts';
 import { mebibytes, seconds } from '../table.ts';
 import { runWithFleet, withFleet } from './run.ts';
 
@@ -16,6 +16,7 @@ export const IDLE_MS = 150_000;
 
 // The run's last Event, the finalizer's removal and the first `Healthy` come just after the status that ends it.
 const SETTLES_MS = 20_000;
+const HOLD_LABEL = 'karpenter-upgrade.dev/held-by';
 const NEW_IMAGE = 'al2023@v20260301';
 const LONGEST_WAVE_MS = 20 * 60_000;
 
@@ -35,9 +36,9 @@ function measure(settings: Settings) {
       check: await timeCommand(sandbox, 'karpenter-upgrade check'),
     };
     return runWithFleet(sandbox, settings, async (operator, run) => {
-      const atRest = await idle(sandbox, operator, run.end);
+      const atRest = await idle(sandbox, operator, run.end).catch(failed('The operator at rest'));
       const sizes = { status: JSON.stringify(run.status).length / 1024, secret: await largestSecretKiB(sandbox) };
-      return { ...commands, run, atRest, sizes, wave: await timeWave(sandbox, operator) };
+      return { ...commands, run, atRest, sizes, wave: await timeWave(sandbox, operator).catch(failed('The wave')) };
     });
   });
 }
@@ -51,6 +52,8 @@ async function timeCommand(sandbox: Sandbox, command: string): Promise<number> {
   progress(`${command}: ${seconds(time)}`);
   return time;
 }
+
+export type AtRest = Awaited<ReturnType<typeof idle>>;
 
 async function idle(sandbox: Sandbox, operator: Operator, since: number) {
   progress(`${mebibytes(memoryOf(operator.pid!).rss)} as the run ends`);
@@ -93,7 +96,10 @@ async function timeWave(sandbox: Sandbox, operator: Operator): Promise<number> {
   const begun = scene.finishedSteps(operator).at(-1)!.at;
   const isLaunch = ({ user, verb, resource, time }: scene.Json) =>
     user === OPERATOR_USER && verb === 'create' && resource === 'nodeclaims' && Date.parse(time) > begun;
-  const launch = await sandbox.waitFor('its NodeClaim', () => sandbox.audit().find(isLaunch), waiting);
+  // Parsing the audit log stalls this process, which relays the operator's requests. So that comes last.
+  const launched = `/apis/karpenter.sh/v1/nodeclaims?resourceVersion=0&labelSelector=${HOLD_LABEL}`;
+  await sandbox.waitFor('its NodeClaim', async () => (await sandbox.list(launched)).length > 0, waiting);
+  const launch = await sandbox.waitFor('its entry in the audit log', () => sandbox.audit().find(isLaunch), waiting);
   const time = (Date.parse(launch.time) - begun) / 1000;
   progress(`The wave began after ${seconds(time)}`);
   return time;

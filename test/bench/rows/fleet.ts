@@ -1,10 +1,10 @@
 // A large fleet: the run against an earlier build's, the commands against kubectl, and memory.
 import { checkoutOf } from '../baseline.ts';
 import { PODS_ON_A_NODE } from '../fleet/index.ts';
-import { IDLE_MS, KUBECTL_GET, measureFleet } from '../fleet/measure.ts';
+import { IDLE_MS, KUBECTL_GET, measureFleet, type AtRest } from '../fleet/measure.ts';
 import { runWithFleet, withFleet, type FleetRun } from '../fleet/run.ts';
-import { progress, type Settings } from '../scene.ts';
-import { count, mebibytes, megabytes, ratioAtMost, seconds, type Row } from '../table.ts';
+import { failed, progress, type Settings } from '../scene.ts';
+import { count, FAILED, mebibytes, megabytes, ratioAtMost, seconds, type Row } from '../table.ts';
 
 export async function fleetRows(settings: Settings): Promise<Row[]> {
   const { nodes, to, baseline } = settings;
@@ -13,7 +13,7 @@ export async function fleetRows(settings: Settings): Promise<Row[]> {
   progress(`The baseline, ${baseline}`);
   const earlier = await withFleet(settings, (sandbox) =>
     runWithFleet(sandbox, { ...settings, checkout }, async (_operator, figures) => figures),
-  ).catch((error: Error) => void progress(`The baseline did not finish: ${error.message}`));
+  ).catch(failed('The baseline'));
   const ofBaseline = (figureOf: (figures: FleetRun) => string) =>
     `\`${baseline}\`: ${earlier ? figureOf(earlier) : 'did not finish'}`;
   const compared = (measure: string, limit: number, of: (figures: FleetRun) => number, unit = seconds): Row => ({
@@ -44,6 +44,12 @@ export async function fleetRows(settings: Settings): Promise<Row[]> {
       figure: `${mebibytes(run.peak.resident)} (anonymous ${mebibytes(run.peak.anonymous)})`,
       goal: { text: '256 MiB', met: run.peak.resident <= 256 },
     },
+    ...(atRest ? idleRows(atRest) : [{ measure: 'At rest', figure: FAILED }]),
+  ];
+}
+
+function idleRows(atRest: AtRest): Row[] {
+  return [
     {
       measure: `RSS ${IDLE_MS / 1000} s after that run, with \`Healthy\` kept up`,
       figure: `${mebibytes(atRest.memory.rss)} (anonymous ${mebibytes(atRest.memory.anonymous)})`,

@@ -1,7 +1,7 @@
 // How the figures grow from a tenth of the large fleet to all of it.
 import { measureFleet } from '../fleet/measure.ts';
 import type { Settings } from '../scene.ts';
-import { count, ratioAtMost, seconds, type Row } from '../table.ts';
+import { count, FAILED, ratioAtMost, seconds, type Row } from '../table.ts';
 
 const SECRET_LIMIT_KIB = 1024;
 
@@ -10,11 +10,13 @@ export async function scaleRows(settings: Settings): Promise<Row[]> {
   const small = await measureFleet({ ...settings, nodes: nodes / 10 });
   const large = await measureFleet(settings);
   const atSmall = (figure: string) => `At ${count(nodes / 10)} nodes: ${figure}`;
-  const growth = (measure: string, timeOf: (figures: typeof small) => number): Row => ({
-    measure: `${measure} at ${count(nodes)} nodes`,
-    baseline: atSmall(seconds(timeOf(small))),
-    ...ratioAtMost(10, timeOf(large), timeOf(small)),
-  });
+  const growth = (measure: string, timeOf: (figures: typeof small) => number | undefined): Row => {
+    const [few, many] = [timeOf(small), timeOf(large)];
+    return {
+      measure: `${measure} at ${count(nodes)} nodes`,
+      ...(few && many ? { baseline: atSmall(seconds(few)), ...ratioAtMost(10, many, few) } : { figure: FAILED }),
+    };
+  };
   const sizesOf = ({ sizes }: typeof small) => `${sizes.status.toFixed(0)} KiB; ${sizes.secret.toFixed(0)} KiB`;
   return [
     growth('Choosing and starting the first wave of an image roll', ({ wave }) => wave),
