@@ -148,7 +148,7 @@ function overviewOf(report: PlanReport): Fact[] {
   const { from, install, owner, commits, assumption, approvedUpTo } = report;
   return present([
     ['Route', hopsText(from, hopNamesOf(report))],
-    ['Approved', approvedUpTo && `up to ${approvedUpTo}; a later hop waits for approval`],
+    ['Approved', approvedUpTo && report.route.length > 0 && `up to ${approvedUpTo}; a later hop waits for approval`],
     ['Cluster', install && `${install.clusterName ?? 'name unknown'}, Kubernetes ${install.kubernetes}`],
     ['Install', install && `${install.namespace}/${install.releaseName}, with ${countOf(install.nodes, 'node')}`],
     ['Owner', owner && `${owner}; the run publishes each change and waits for that owner to apply it`],

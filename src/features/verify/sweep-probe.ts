@@ -65,8 +65,8 @@ export function inspectSweep(context: StepContext, parts: ProbePart[]): Inspecti
   const { timeout } = context.spec.verify;
   const deletedAt = Math.max(...parts.map((part) => (part.deletedAt ? Date.parse(part.deletedAt) : 0)));
   if (context.clock.now().getTime() - deletedAt < millisecondsOf(timeout))
-    return waiting(`Karpenter has not removed the probe's ${formatRef(remaining)} yet`, { unlimited: true });
-  const note = `The probe's ${formatRef(remaining)} is still terminating after ${timeout}. If it stays, Karpenter's log says why`;
+    return waiting(`Karpenter has not removed the throwaway ${formatRef(remaining)} yet`, { unlimited: true });
+  const note = `The throwaway ${formatRef(remaining)} is still terminating after ${timeout}. If it stays, Karpenter's log says why`;
   return { state: 'Done', note };
 }
 

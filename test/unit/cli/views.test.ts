@@ -133,6 +133,14 @@ describe('plan', () => {
     expect(planMarkdown(report)[2]?.replaceAll('**', '')).toMatch(verdict);
   });
 
+  test.each([
+    ['1.0.14', true],
+    ['0.36.2', false],
+  ])('names the approved version only if Karpenter itself moves: to %s, %s', (target, isNamed) => {
+    const report = { ...reportWith([], false, target), approvedUpTo: '0.36' };
+    expect(planText(report, scene.style).join('\n').includes('waits for approval')).toBe(isNamed);
+  });
+
   test('says of each hop what changes, and nothing of what was not looked at', () => {
     const report = reportWith([], false);
     Object.assign(report.hops[1]!, {

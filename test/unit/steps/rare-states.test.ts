@@ -6,6 +6,7 @@ import { rewriteObjects } from '../../../src/features/crds/migrate-storage.ts';
 import { Launcher } from '../../../src/features/nodes/replace/launch.ts';
 import { PendingWork } from '../../../src/features/nodes/replace/fleet.ts';
 import { completeClassReferences } from '../../../src/features/pools/complete-class-references.ts';
+import { stubCluster } from '../../support/stub-cluster.ts';
 
 const namesUpTo = (count) => Array.from({ length: count }, (_, index) => `n-${String(index).padStart(4, '0')}`);
 
@@ -71,7 +72,8 @@ test.each([
   [undefined, 'Blocked'],
   ['2026-03-02T12:00:00Z', 'Waiting'],
 ])('an incomplete claim that was deleted at %s leaves the step %s', async (deletedAt, state) => {
-  const claim = { name: 'old', hasFullClassRef: false, deletedAt };
-  const context = contextWith({ list: async ({ kind }) => (kind === 'NodeClaim' ? [claim] : []) });
+  const { context, find, remove } = stubCluster();
+  remove('NodePool', 'default');
+  find('NodeClaim', 'first').metadata.deletionTimestamp = deletedAt;
   expect(await completeClassReferences.inspect({}, context)).toMatchObject({ state });
 });
