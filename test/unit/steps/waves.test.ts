@@ -129,6 +129,13 @@ describe('the next wave', () => {
     expect(await fleet({ maxUnavailable: 3 }).nextWave()).toEqual(['d']);
   });
 
+  test('is launched in the look that chooses it, since a look reads the whole fleet', async () => {
+    const { find, nextWave } = fleet();
+    find('NodePool', 'default').metadata.annotations['karpenter.sh/nodepool-hash'] = '1';
+    await nextWave();
+    expect(find('NodeClaim', claimNameFor('default', idOf(find('Node', 'd').metadata)))).toBeDefined();
+  });
+
   test('passes over a node whose pod is protected', async () => {
     const { find, nextWave } = fleet();
     find('Pod', 'd').metadata.annotations['karpenter.sh/do-not-disrupt'] = 'true';

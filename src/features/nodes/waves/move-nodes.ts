@@ -170,7 +170,11 @@ async function inspectNextWave(
   const start = async (): Promise<void> => {
     const workloads = await recordWorkloads(context, isUndo ? [] : nodes.map(({ name }) => name));
     const earlier = last ? last.earlier + last.nodes.length : 0;
-    await scene.save({ number, earlier, nodes: nodes.map(({ id }) => id), workloads });
+    const wave = { number, earlier, nodes: nodes.map(({ id }) => id), workloads };
+    await scene.save(wave);
+    // The next look would launch the same nodes, but only after it had read the whole fleet again.
+    const launch = await inspectWave(wave, scene);
+    if (launch?.state === 'ToDo') await launch.apply();
   };
   return toDo(start, `Starting wave ${number}`);
 }
