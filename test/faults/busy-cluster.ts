@@ -47,6 +47,8 @@ export interface PlantedFault {
   reason: RegExp;
   /** Called before the run, whenever the Deployment names another release, and at each step. */
   plant(sandbox: Sandbox, now: { release: string; isDeployed: boolean; step?: string }): Promise<unknown>;
+  /** It must be caught before any node is held. */
+  isCaughtByCanary?: boolean;
   /** Its nodes must stay held, so the sandbox is of no use afterwards. */
   driftsNodes?: boolean;
 }
@@ -85,7 +87,7 @@ export const DRIFTS_FLEET: PlantedFault = {
 };
 
 /** Sees every version of every node. `stop` resolves with each protection that was lost. */
-function watchProtections(sandbox: Sandbox, noise: Noise, heldPool = STEADY) {
+function watchProtections(sandbox: Sandbox, noise: Noise, heldPool = STEADY, mustHold = true) {
   const api = new Api(sandbox.api);
   const ended = new AbortController();
   const seen: Status[] = [];
@@ -108,7 +110,14 @@ function watchProtections(sandbox: Sandbox, noise: Noise, heldPool = STEADY) {
     ended.abort();
     api.close();
     const wasHeld = seen.some(({ labels }) => labels[POOL] === heldPool && HELD_BY in labels);
-    return [...new Set([...seen.flatMap(lossesIn), !wasHeld && `no node of ${heldPool} was held`].filter(Boolean))];
+    return [
+      ...new Set(
+        [
+          ...seen.flatMap(lossesIn),
+          wasHeld !== mustHold && `${wasHeld ? 'a' : 'no'} node of ${heldPool} was held`,
+        ].filter(Boolean),
+      ),
+    ];
   };
 }
 
@@ -190,7 +199,7 @@ export function busyCluster(request: SandboxRequest = {}) {
     const { sandbox, operator } = current;
     const noise = new Noise(sandbox, run.seed);
     await noise.prepare();
-    const stopWatching = watchProtections(sandbox, noise, run.move?.holds);
+    const stopWatching = watchProtections(sandbox, noise, run.move?.holds, !fault?.isCaughtByCanary);
     const logged = operator.logs().length;
     try {
       const status = await upgradeAmid(noise, current, run, fault);

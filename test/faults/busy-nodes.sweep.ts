@@ -48,6 +48,7 @@ const PLANTED: PlantedFault[] = [
   {
     name: 'never joins',
     reason: /^CanaryFailed .*has not joined/s,
+    isCaughtByCanary: true,
     plant: (sandbox) => sandbox.setNodeFaults({ neverJoin: [imageOf(BAD)] }),
   },
   {

@@ -88,14 +88,21 @@ export function wouldDriftAnyway(
   const pool = changes.poolNamed(name);
   if (!pool) return false;
   const nodeClass = changes.classOf(pool);
-  const [, ofPool, ofClass] = DRIFT_CAUSES.find(([reason]) => reason.test(drift)) ?? [];
+  // A claim that has drifted keeps its old hash when the way of hashing changes. Karpenter then gives that hash as the
+  // reason, whatever the first one was.
+  const hidesReason =
+    (drift.startsWith('NodePool') && changes.isRehashed(pool)) ||
+    (drift.startsWith('NodeClass') && changes.isRehashed(nodeClass));
+  const [, ofPool, ofClass] = (hidesReason ? undefined : DRIFT_CAUSES.find(([reason]) => reason.test(drift))) ?? [];
   const explains = (object: ConfigObject | undefined, parts: SpecPart[] | undefined): boolean =>
     object !== undefined &&
     !isEditedForRun(object) &&
     changes.editsOf(object).some((part) => parts?.includes(part) ?? true);
   // Only the new controller has seen a pool that was added, so there is nothing for it to disagree with.
   if (changes.isAdded(pool) || explains(pool, ofPool) || explains(nodeClass, ofClass)) return true;
-  return drift.startsWith('AMI') && nodeClass !== undefined && hasNewRelease(nodeClass, imageId, changes);
+  return (
+    (hidesReason || drift.startsWith('AMI')) && nodeClass !== undefined && hasNewRelease(nodeClass, imageId, changes)
+  );
 }
 
 /** For an image that the class had not resolved when the hop began, a new release of any of its images counts. */

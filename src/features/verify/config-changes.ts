@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { CONVERTED_MARK } from '../../karpenter/beta-successors.ts';
 import { SPLIT_FROM } from '../../karpenter/conversion/kubelet-move.ts';
-import { NODE_CLASS, NODE_POOL, NODE_TEMPLATE, PROVISIONER } from '../../karpenter/names.ts';
+import { CLASS_HASH, NODE_CLASS, NODE_POOL, NODE_TEMPLATE, POOL_HASH, PROVISIONER } from '../../karpenter/names.ts';
 import { eraOf } from '../../karpenter/releases.ts';
 import { asList, asMap } from '../../karpenter/values/tree.ts';
 import { hashOf, mapValues, valueAt } from '../../lib/json.ts';
@@ -33,6 +33,8 @@ export const configRecordSchema = z.object({
   parts: z.record(z.string(), z.string()),
   /** The images that a class had resolved. */
   images: imagesSchema,
+  /** The version of Karpenter's own hash of it. */
+  hashVersion: z.string().optional(),
 });
 export type ConfigRecord = z.infer<typeof configRecordSchema>;
 
@@ -86,12 +88,17 @@ function partsOfClass({ spec }: ConfigObject): Partial<Record<SpecPart, unknown>
   };
 }
 
+function hashVersionOf(object: ConfigObject): string | undefined {
+  return object.metadata.annotations[`${isPool(object) ? POOL_HASH : CLASS_HASH}-version`];
+}
+
 export function recordOf(object: ConfigObject): ConfigRecord {
   const parts = isPool(object) ? partsOfPool(object) : partsOfClass(object);
   return {
     generation: object.metadata.generation,
     parts: mapValues(parts, (value) => hashOf([value]).slice(0, 8)),
     images: imagesOf(object),
+    hashVersion: hashVersionOf(object),
   };
 }
 
@@ -145,6 +152,12 @@ export class ConfigChanges {
     return Object.entries(recordOf(object).parts)
       .filter(([part, hash]) => hash !== before.parts[part] && !isRunsOwn(part))
       .map(([part]) => part as SpecPart);
+  }
+
+  /** Karpenter has begun to hash it in another way since. */
+  isRehashed(object: ConfigObject | undefined): boolean {
+    const before = object && this.recordOf(object);
+    return !!before && before.hashVersion !== hashVersionOf(object);
   }
 
   /** Someone else has added, edited or deleted it since. */

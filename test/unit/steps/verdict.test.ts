@@ -124,6 +124,10 @@ describe('drift', () => {
   const newImage = (name) => (c) => c.resolveImage('ami-2', name);
   const release = newImage('amazon-eks-node-al2023-x86_64-standard-1.31-v20250101');
   const taint = { template: { spec: { taints: [{ key: 'new', effect: 'NoSchedule' }] } } };
+  const retag = (c) => c.edit('EC2NodeClass', 'default', { tags: {} });
+  const rehash = (kind, key) => (c) => (c.find(kind, 'default').metadata.annotations[`${key}-hash-version`] = 'v9');
+  const rehashPool = rehash('NodePool', 'karpenter.sh/nodepool');
+  const rehashClass = rehash('EC2NodeClass', 'karpenter.k8s.aws/ec2nodeclass');
   const ofOwner = (c) => (c.find('NodePool', 'default').metadata.labels['kustomize.toolkit.fluxcd.io/name'] = 'pools');
 
   test.each([
@@ -131,7 +135,13 @@ describe('drift', () => {
     ['AMIDrift', 'a change of family', newImage('amazon-eks-node-1.31-v20250101'), false],
     ['AMIDrift', 'a step back', newImage('amazon-eks-node-al2023-x86_64-standard-1.31-v20230101'), false],
     ['NodeClassDrift', 'a release of the image', release, false],
-    ['NodeClassDrift', "an edit of the class's tags", (c) => c.edit('EC2NodeClass', 'default', { tags: {} }), true],
+    ['NodeClassDrift', 'a release of the image and a new class hash', (c) => [release(c), rehashClass(c)], true],
+    ['NodePoolDrifted', 'a release of the image and a new pool hash', (c) => [release(c), rehashPool(c)], true],
+    ['NodePoolDrifted', 'a release of the image and a new class hash', (c) => [release(c), rehashClass(c)], false],
+    ['NodePoolDrifted', "an edit of the class's tags and a new pool hash", (c) => [retag(c), rehashPool(c)], true],
+    ['NodeClassDrift', 'only a new class hash', rehashClass, false],
+    ['NodePoolDrifted', 'only a new pool hash', rehashPool, false],
+    ['NodeClassDrift', "an edit of the class's tags", retag, true],
     ['NodeClassDrift', "an edit of the pool's taints", (c) => c.edit('NodePool', 'default', taint), false],
     ['NodePoolDrifted', "an edit of the pool's taints", (c) => c.edit('NodePool', 'default', taint), true],
     ['NodePoolDrifted', "an edit of the pool's limits", (c) => c.edit('NodePool', 'default', { limits: {} }), false],
