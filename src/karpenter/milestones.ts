@@ -24,3 +24,17 @@ export type Milestone = keyof typeof MILESTONES;
 export function hasMilestone(version: string, milestone: Milestone): boolean {
   return semver.satisfies(version, MILESTONES[milestone]);
 }
+
+const BETA_HASHES = ['~0.32.9 || ~0.33.4 || ~0.34.5 || ~0.35.4', '>=0.36 <1'];
+
+/** For each version of the hash that Karpenter detects drift by, the releases that write it. */
+const HASH_VERSIONS = {
+  pool: [...BETA_HASHES, '>=1'],
+  class: [...BETA_HASHES, '~1.0.0', '>=1.1 <1.12', '>=1.12'],
+};
+
+export type Hashed = keyof typeof HASH_VERSIONS;
+
+export function hashDiffersBetween(from: string, to: string, hashed: Hashed): boolean {
+  return HASH_VERSIONS[hashed].some((range) => semver.satisfies(from, range) !== semver.satisfies(to, range));
+}

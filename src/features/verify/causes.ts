@@ -91,8 +91,8 @@ export function wouldDriftAnyway(
   // A claim that has drifted keeps its old hash when the way of hashing changes. Karpenter then gives that hash as the
   // reason, whatever the first one was.
   const hidesReason =
-    (drift.startsWith('NodePool') && changes.isRehashed(pool)) ||
-    (drift.startsWith('NodeClass') && changes.isRehashed(nodeClass));
+    (drift.startsWith('NodePool') && changes.rehashes('pool')) ||
+    (drift.startsWith('NodeClass') && changes.rehashes('class'));
   const [, ofPool, ofClass] = (hidesReason ? undefined : DRIFT_CAUSES.find(([reason]) => reason.test(drift))) ?? [];
   const explains = (object: ConfigObject | undefined, parts: SpecPart[] | undefined): boolean =>
     object !== undefined &&

@@ -2,7 +2,8 @@
 import { z } from 'zod';
 import { CONVERTED_MARK } from '../../karpenter/beta-successors.ts';
 import { SPLIT_FROM } from '../../karpenter/conversion/kubelet-move.ts';
-import { CLASS_HASH, NODE_CLASS, NODE_POOL, NODE_TEMPLATE, POOL_HASH, PROVISIONER } from '../../karpenter/names.ts';
+import { hashDiffersBetween, type Hashed } from '../../karpenter/milestones.ts';
+import { NODE_CLASS, NODE_POOL, NODE_TEMPLATE, PROVISIONER } from '../../karpenter/names.ts';
 import { eraOf } from '../../karpenter/releases.ts';
 import { asList, asMap } from '../../karpenter/values/tree.ts';
 import { hashOf, mapValues, valueAt } from '../../lib/json.ts';
@@ -33,8 +34,6 @@ export const configRecordSchema = z.object({
   parts: z.record(z.string(), z.string()),
   /** The images that a class had resolved. */
   images: imagesSchema,
-  /** The version of Karpenter's own hash of it. */
-  hashVersion: z.string().optional(),
 });
 export type ConfigRecord = z.infer<typeof configRecordSchema>;
 
@@ -88,17 +87,12 @@ function partsOfClass({ spec }: ConfigObject): Partial<Record<SpecPart, unknown>
   };
 }
 
-function hashVersionOf(object: ConfigObject): string | undefined {
-  return object.metadata.annotations[`${isPool(object) ? POOL_HASH : CLASS_HASH}-version`];
-}
-
 export function recordOf(object: ConfigObject): ConfigRecord {
   const parts = isPool(object) ? partsOfPool(object) : partsOfClass(object);
   return {
     generation: object.metadata.generation,
     parts: mapValues(parts, (value) => hashOf([value]).slice(0, 8)),
     images: imagesOf(object),
-    hashVersion: hashVersionOf(object),
   };
 }
 
@@ -114,12 +108,15 @@ export class ConfigChanges {
   private readonly byLabel: Map<string, ConfigObject>;
   private readonly records: Before['configs'];
   private readonly movesKubelet: boolean;
+  /** Whether the hop changes how Karpenter hashes pools, or classes. So then does its rollback. */
+  readonly rehashes: (hashed: Hashed) => boolean;
 
   constructor(objects: ConfigObject[], before: Before | undefined, hop: string) {
     this.objects = objects;
     this.byLabel = new Map(objects.map((object) => [formatObject(object), object]));
     this.records = before?.configs;
     this.movesKubelet = eraOf(before?.version ?? hop) !== eraOf(hop);
+    this.rehashes = (hashed) => hashDiffersBetween(before?.version ?? hop, hop, hashed);
   }
 
   /** While a Provisioner and its successor share a name, the one that was there before the hop. */
@@ -152,12 +149,6 @@ export class ConfigChanges {
     return Object.entries(recordOf(object).parts)
       .filter(([part, hash]) => hash !== before.parts[part] && !isRunsOwn(part))
       .map(([part]) => part as SpecPart);
-  }
-
-  /** Karpenter has begun to hash it in another way since. */
-  isRehashed(object: ConfigObject | undefined): boolean {
-    const before = object && this.recordOf(object);
-    return !!before && before.hashVersion !== hashVersionOf(object);
   }
 
   /** Someone else has added, edited or deleted it since. */

@@ -124,10 +124,6 @@ describe('drift', () => {
   const newImage = (name) => (c) => c.resolveImage('ami-2', name);
   const release = newImage('amazon-eks-node-al2023-x86_64-standard-1.31-v20250101');
   const taint = { template: { spec: { taints: [{ key: 'new', effect: 'NoSchedule' }] } } };
-  const retag = (c) => c.edit('EC2NodeClass', 'default', { tags: {} });
-  const rehash = (kind, key) => (c) => (c.find(kind, 'default').metadata.annotations[`${key}-hash-version`] = 'v9');
-  const rehashPool = rehash('NodePool', 'karpenter.sh/nodepool');
-  const rehashClass = rehash('EC2NodeClass', 'karpenter.k8s.aws/ec2nodeclass');
   const ofOwner = (c) => (c.find('NodePool', 'default').metadata.labels['kustomize.toolkit.fluxcd.io/name'] = 'pools');
 
   test.each([
@@ -135,13 +131,7 @@ describe('drift', () => {
     ['AMIDrift', 'a change of family', newImage('amazon-eks-node-1.31-v20250101'), false],
     ['AMIDrift', 'a step back', newImage('amazon-eks-node-al2023-x86_64-standard-1.31-v20230101'), false],
     ['NodeClassDrift', 'a release of the image', release, false],
-    ['NodeClassDrift', 'a release of the image and a new class hash', (c) => [release(c), rehashClass(c)], true],
-    ['NodePoolDrifted', 'a release of the image and a new pool hash', (c) => [release(c), rehashPool(c)], true],
-    ['NodePoolDrifted', 'a release of the image and a new class hash', (c) => [release(c), rehashClass(c)], false],
-    ['NodePoolDrifted', "an edit of the class's tags and a new pool hash", (c) => [retag(c), rehashPool(c)], true],
-    ['NodeClassDrift', 'only a new class hash', rehashClass, false],
-    ['NodePoolDrifted', 'only a new pool hash', rehashPool, false],
-    ['NodeClassDrift', "an edit of the class's tags", retag, true],
+    ['NodeClassDrift', "an edit of the class's tags", (c) => c.edit('EC2NodeClass', 'default', { tags: {} }), true],
     ['NodeClassDrift', "an edit of the pool's taints", (c) => c.edit('NodePool', 'default', taint), false],
     ['NodePoolDrifted', "an edit of the pool's taints", (c) => c.edit('NodePool', 'default', taint), true],
     ['NodePoolDrifted', "an edit of the pool's limits", (c) => c.edit('NodePool', 'default', { limits: {} }), false],
@@ -153,6 +143,23 @@ describe('drift', () => {
     expect(await cluster.verdict()).toBe(isUnrelated ? 'Done' : 'NodesDrifted');
     const { state } = await releaseNodes.inspect({ drifted: 'pace' }, cluster.context);
     expect(state).toBe(isUnrelated ? 'ToDo' : 'Blocked');
+  });
+
+  test.each([
+    ['1.11.3', 'NodeClassDrift', 'a release of the image', release, true],
+    ['1.11.3', 'NodePoolDrifted', 'a release of the image', release, false],
+    ['0.37.8', 'NodePoolDrifted', 'a release of the image', release, true],
+    ['0.37.8', 'NodePoolDrifted', 'an edit of the class', (c) => c.edit('EC2NodeClass', 'default', { tags: {} }), true],
+    ['1.11.3', 'NodeClassDrift', 'nothing', () => {}, false],
+    ['0.37.8', 'NodePoolDrifted', 'nothing', () => {}, false],
+  ])('from %s, whose hashes differ, %s after %s', async (from, reason, _, change, isUnrelated) => {
+    const cluster = await hop(undefined, { from });
+    change(cluster);
+    cluster.drift('first', reason);
+
+    expect(await cluster.verdict()).toBe(isUnrelated ? 'Done' : 'NodesDrifted');
+    const afterRollback = await releaseNodes.inspect({ drifted: 'keep' }, cluster.context);
+    expect(afterRollback).toMatchObject(isUnrelated ? { state: 'ToDo' } : { note: expect.stringContaining('held') });
   });
 
   test("that was not the upgrade's in one hop does not block the release after the next", async () => {
