@@ -102,6 +102,7 @@ rules:
     verbs: [delete]
 
   # Karpenter's objects are backed up and converted. A probe and a node replacement create and delete them.
+  # A long list of claims is kept up to date by short watches.
   - apiGroups: [karpenter.sh]
     resources: [nodepools, nodeclaims, provisioners, machines]
     verbs: [get, list, watch, create, patch, delete]

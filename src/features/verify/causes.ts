@@ -79,6 +79,12 @@ const DRIFT_CAUSES: [reason: RegExp, pool: SpecPart[], nodeClass: SpecPart[]][] 
   [/^CapacityReservation/, ['nodeClass'], ['reservations']],
 ];
 
+/** A drifted claim keeps its old hash when the way of hashing changes, and Karpenter then gives that as the reason. */
+function mayHideFirstReason(drift: string, changes: ConfigChanges): boolean {
+  if (drift.startsWith('NodePool')) return changes.rehashes('pool');
+  return drift.startsWith('NodeClass') && changes.rehashes('class');
+}
+
 /** The claim would have drifted with no upgrade: by someone's edit, or by a new release of the image that it runs. */
 export function wouldDriftAnyway(
   { pool: name, drift = '', imageId }: Claim,
@@ -88,12 +94,8 @@ export function wouldDriftAnyway(
   const pool = changes.poolNamed(name);
   if (!pool) return false;
   const nodeClass = changes.classOf(pool);
-  // A claim that has drifted keeps its old hash when the way of hashing changes. Karpenter then gives that hash as the
-  // reason, whatever the first one was.
-  const hidesReason =
-    (drift.startsWith('NodePool') && changes.rehashes('pool')) ||
-    (drift.startsWith('NodeClass') && changes.rehashes('class'));
-  const [, ofPool, ofClass] = (hidesReason ? undefined : DRIFT_CAUSES.find(([reason]) => reason.test(drift))) ?? [];
+  const hidesReason = mayHideFirstReason(drift, changes);
+  const [, ofPool, ofClass] = DRIFT_CAUSES.find(([reason]) => !hidesReason && reason.test(drift)) ?? [];
   const explains = (object: ConfigObject | undefined, parts: SpecPart[] | undefined): boolean =>
     object !== undefined &&
     !isEditedForRun(object) &&
