@@ -1,5 +1,6 @@
 import semver from 'semver';
 import { CAPACITY_BLOCK_PANIC } from './release-notes.ts';
+import { MINORS } from './releases.ts';
 
 /** Behaviour that a check asks about, and the releases that have it, as a semver range. */
 const MILESTONES = {
@@ -25,7 +26,9 @@ export function hasMilestone(version: string, milestone: Milestone): boolean {
   return semver.satisfies(version, MILESTONES[milestone]);
 }
 
-const BETA_HASHES = ['~0.32.9 || ~0.33.4 || ~0.34.5 || ~0.35.4', '>=0.36 <1'];
+/** The patches to which the first hash version was backported. */
+const BACKPORTS = MINORS.flatMap(({ minor, hashVersionFromPatch: patch }) => (patch ? `~${minor}.${patch}` : []));
+const BETA_HASHES = [BACKPORTS.join(' || '), '>=0.36 <1'];
 
 /** For each version of the hash that Karpenter detects drift by, the releases that write it. */
 const HASH_VERSIONS = {

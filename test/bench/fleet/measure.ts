@@ -1,6 +1,7 @@
 // All that is measured of this build with a fleet of one size: the commands, a run, the operator at rest, and a wave.
 import { equal } from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { HOLD_LABEL } from '../../../src/api/resource.ts';
 import { OPERATOR_NAMESPACE } from '../../sandbox/cluster/audit.ts';
 import { run } from '../../sandbox/programs.ts';
 import { OPERATOR_USER, type Sandbox } from '../../support/sandbox.ts';
@@ -16,7 +17,6 @@ export const IDLE_MS = 150_000;
 
 // The run's last Event, the finalizer's removal and the first `Healthy` come just after the status that ends it.
 const SETTLES_MS = 20_000;
-const HOLD_LABEL = 'karpenter-upgrade.dev/held-by';
 const NEW_IMAGE = 'al2023@v20260301';
 const LONGEST_WAVE_MS = 20 * 60_000;
 
