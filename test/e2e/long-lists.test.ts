@@ -119,4 +119,34 @@ describe.each(['1.29', '1.31'])('on Kubernetes %s', (kubernetes) => {
     await catchesUp();
     expect([...requests].at(-1)).toBe(last);
   });
+
+  test('a list from the cache can be narrowed to a label, and to metadata', async () => {
+    const kube = new KubeClient(connect({ kubeconfig: plane.env.KUBECONFIG }));
+    await plane.patch(`${CLAIMS}/claim-6`, { metadata: { labels: { wanted: 'yes' } } });
+    const options = { labelSelector: 'wanted', metadataOnly: true };
+    const items = await plane.waitFor('the label to reach the cache', async () => {
+      const { items } = await kube.listCache(typeAt('v1'), z.looseObject({}), '0', options);
+      return items.length > 0 && items;
+    });
+    expect(items.map(({ metadata, state }) => [metadata.name, state])).toEqual([['claim-6', undefined]]);
+  });
+
+  test('a broken conversion webhook is reported with no wait for a cache that will never fill', async () => {
+    const crd = crdWith(['v1', 'v2']);
+    const clientConfig = { service: { namespace: 'default', name: 'missing' } };
+    const conversion = { strategy: 'Webhook', webhook: { conversionReviewVersions: ['v1'], clientConfig } };
+    await plane.apply({ ...crd, spec: { ...crd.spec, conversion } });
+    const isBroken = () => plane.get('/apis/example.com/v2/claims/claim-3').then(() => false, Boolean);
+    await plane.waitFor('conversion to fail', isBroken);
+
+    const connection = connect({ kubeconfig: plane.env.KUBECONFIG });
+    const requests = new Set<string>();
+    const send: typeof connection.send = (request) => {
+      requests.add(kindOf(request.path));
+      return connection.send(request);
+    };
+    const source = listSourceOf(new KubeClient({ ...connection, send }), typeAt('v2'), schema);
+    await expect(source.listCache('1')).rejects.toThrow('conversion webhook');
+    expect([...requests]).toEqual(['one object']);
+  });
 });

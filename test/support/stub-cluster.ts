@@ -107,6 +107,7 @@ export function stubCluster({ from = '1.13.1', verify = {} } = {}) {
       createIfAbsent: KubeClient.prototype.createIfAbsent,
       list,
       page: async (type, schema, options) => ({ items: await list(type, schema, options), resourceVersion: '1' }),
+      listCache: (type, schema, _version, options) => context.kube.page(type, schema, options),
       getMetadata: async ({ kind, name }) => find(kind, name)?.metadata,
       with: () => context.kube,
       get: async ({ kind, name }, schema) => find(kind, name) && schema.parse(find(kind, name)),

@@ -102,12 +102,9 @@ export class KubeClient {
 
   /** One page, and the token of the next. A type that is not served is empty. */
   async page<T>(collection: Collection, schema: z.ZodType<T>, options: ListOptions, token?: string): Promise<Page<T>> {
-    const { labelSelector, fieldSelector, cached, pageSize = 500 } = options;
+    const { cached, pageSize = 500 } = options;
     const scope = cached ? { resourceVersion: '0' } : { limit: String(pageSize) };
-    const query = { labelSelector, fieldSelector, continue: token, ...scope };
-    const request: Call = { method: 'GET', path: pathOf(collection), object: formatRef(collection), query };
-    if (options.metadataOnly) request.headers = { accept: METADATA_LIST };
-    const body = await unlessStatus([404], this.call(request));
+    const body = await unlessStatus([404], this.call(listCall(collection, options, { continue: token, ...scope })));
     const { items, metadata } = parse(pageSchema, body ?? { metadata: {} }, collection);
     return {
       items: (items ?? []).map((item) => parse(schema, item, collection)),
@@ -134,17 +131,19 @@ export class KubeClient {
 
   /**
    * A long list from the API server's cache, which has no pages, and has converted each object already.
-   * This never turns to etcd while the cache is filling: the server waits or, from Kubernetes 1.31, says 429.
+   * Unless the version is "0", this never turns to etcd while the cache is filling: the server waits or, from
+   * Kubernetes 1.31, says 429.
    */
   async listCache<T>(
     collection: Collection,
     schema: z.ZodType<T>,
     notOlderThan: string,
+    options: ListOptions = {},
   ): Promise<Omit<Page<T>, 'next'>> {
     const read: Call['read'] = (response) => reducedListOf(response, (item) => parse(schema, item, collection));
-    const request = { method: 'GET', path: pathOf(collection), object: formatRef(collection), read };
-    const query = { resourceVersion: notOlderThan, resourceVersionMatch: 'NotOlderThan' };
-    const { items, metadata } = parse(pageSchema, await this.call({ ...request, query }), collection);
+    const scope = { resourceVersion: notOlderThan, resourceVersionMatch: 'NotOlderThan' };
+    const body = await this.call({ ...listCall(collection, options, scope), read });
+    const { items, metadata } = parse(pageSchema, body, collection);
     return { items: items as T[], resourceVersion: metadata.resourceVersion };
   }
 
@@ -300,6 +299,13 @@ export class KubeClient {
   private meaningOf(status: number): number {
     return status === 403 && this.mayBeStarting() ? 503 : status;
   }
+}
+
+function listCall(collection: Collection, options: ListOptions, scope: Call['query']): Call {
+  const { labelSelector, fieldSelector } = options;
+  const query = { labelSelector, fieldSelector, ...scope };
+  const headers = options.metadataOnly ? { accept: METADATA_LIST } : undefined;
+  return { method: 'GET', path: pathOf(collection), object: formatRef(collection), query, headers };
 }
 
 function targetOf({ path, query = {} }: Call): string {

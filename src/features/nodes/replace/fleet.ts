@@ -9,6 +9,7 @@ import { MACHINE, NODE_CLAIM, NODE_POOL, POOL_LABEL, PROVISIONER_LABEL } from '.
 import { inParallel } from '../../../lib/concurrency.ts';
 import {
   listClaims,
+  listRecentClaims,
   NOT_A_PROBE,
   readAutoModePools,
   readConfigObjects,
@@ -16,7 +17,7 @@ import {
   type Claim,
   type ConfigObject,
 } from '../../../observe/objects.ts';
-import type { StepContext } from '../../step.ts';
+import type { Inspection, StepContext } from '../../step.ts';
 import { markedObjectSchema, patchAsSeen, releasePatch, type MarkedObject } from '../node-marks.ts';
 
 // All that a replacement knows of its progress is on the nodes and claims themselves, so any process can go on with it.
@@ -99,24 +100,28 @@ export interface FleetState {
 
 const OURS = `${NOT_A_PROBE},${NOT_AUTO_MODE}`;
 
-async function readFleetNodes({ kube }: StepContext): Promise<MarkedObject[]> {
+async function readFleetNodes({ kube }: StepContext, cached: boolean): Promise<MarkedObject[]> {
   // Each list costs the API server a read of every node, and a selector cannot ask for either of two labels.
+  const options = { labelSelector: OURS, metadataOnly: true };
   const [autoMode, nodes] = await Promise.all([
     readAutoModePools(kube),
-    kube.list(NODES, markedObjectSchema, { labelSelector: OURS, metadataOnly: true }),
+    cached
+      ? kube.listCache(NODES, markedObjectSchema, '0', options).then(({ items }) => items)
+      : kube.list(NODES, markedObjectSchema, options),
   ]);
   return nodes.filter(({ labels: { [POOL_LABEL]: pool, [PROVISIONER_LABEL]: provisioner } }) =>
     pool === undefined ? provisioner !== undefined : !autoMode.includes(pool),
   );
 }
 
-export async function readFleet(context: StepContext): Promise<FleetState> {
+export async function readFleet(context: StepContext, cached: boolean = false): Promise<FleetState> {
   const { kube } = context;
   const types = await storedTypes(kube, [NODE_CLAIM, MACHINE]);
+  const list = cached ? listRecentClaims : listClaims;
   const claimsOf = async (type: ResourceType): Promise<LiveClaim[]> =>
-    (await listClaims(kube, type)).map((claim) => ({ ...claim, ref: { ...type, name: claim.name } }));
+    (await list(kube, type)).map((claim) => ({ ...claim, ref: { ...type, name: claim.name } }));
   const [nodes, pools, claims] = await Promise.all([
-    readFleetNodes(context),
+    readFleetNodes(context, cached),
     readConfigObjects(kube, NODE_POOL),
     Promise.all(types.map(claimsOf)).then((lists) => lists.flat()),
   ]);
@@ -132,6 +137,21 @@ export async function readFleet(context: StepContext): Promise<FleetState> {
     pools: new Map(pools.map((pool) => [pool.metadata.name, pool])),
     marked: claims.filter(({ hasHold, deletedAt }) => hasHold && !deletedAt),
   };
+}
+
+/** `onlyLaunches` marks work that cordons, evicts, releases and deletes nothing. */
+export type FleetVerdict = Inspection & { onlyLaunches?: boolean };
+
+/**
+ * Moving nodes takes hours, and a pause may take days. So a wait or a launch rests on the API server's cache, as
+ * Karpenter's own do. Any other verdict is reached again from etcd.
+ */
+export async function inspectFleet(
+  context: StepContext,
+  judge: (fleet: FleetState) => Promise<FleetVerdict>,
+): Promise<Inspection> {
+  const verdict = await judge(await readFleet(context, true));
+  return verdict.state === 'Waiting' || verdict.onlyLaunches ? verdict : judge(await readFleet(context));
 }
 
 export function isLeaving({ deletionTimestamp, claim }: FleetNode): boolean {

@@ -14,11 +14,11 @@ import {
   isDraining,
   MADE_BY,
   makerOf,
+  PendingWork,
   readDetails,
   type FleetNode,
   type FleetState,
   type NodeDetails,
-  type PendingWork,
 } from './fleet.ts';
 import { podsToMove, type Pod } from './pods.ts';
 
@@ -157,6 +157,15 @@ export class Launcher {
     // Noted after the claim is made, so that a crash in between cannot pass for a failed launch.
     this.work.afterwards = () => notes.write(LAUNCHES, this.launches);
   }
+}
+
+/** Launches a replacement for each of these nodes that has none, and touches nothing else. */
+export async function launchReplacements(context: StepContext, fleet: FleetState, nodes: FleetNode[]): Promise<void> {
+  const work = new PendingWork();
+  const paired = nodes.filter(({ replacement }) => replacement);
+  const unpaired = nodes.filter(({ replacement }) => !replacement);
+  await new Launcher(context, fleet, work).start(unpaired, paired, unpaired.length);
+  await work.carryOut();
 }
 
 /** The new node is empty at first, and Karpenter would consolidate it away. The pool's own hold is not ours to lift. */

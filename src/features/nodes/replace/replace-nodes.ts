@@ -7,12 +7,12 @@ import { renewableClaims } from '../checks/expiry.ts';
 import { alphaReplacementFinding, isStatic } from '../checks/replacement.ts';
 import { planDrains } from './drain.ts';
 import {
+  inspectFleet,
   isDraining,
   isLeaving,
   MADE_BY,
   makerOf,
   PendingWork,
-  readFleet,
   replacedBy,
   type FleetNode,
   type FleetState,
@@ -74,8 +74,7 @@ export function isReplacementOfAll({ kind, args }: PlannedStep): boolean {
 
 const WAITS_SHOWN = 3;
 
-async function look(scope: Scope, context: StepContext): Promise<Inspection> {
-  const fleet = await readFleet(context);
+async function look(scope: Scope, context: StepContext, fleet: FleetState): Promise<Inspection> {
   const selection = selectNodes(scope, fleet, context);
   const halt = reasonToHalt(scope, selection, context);
   if (halt) {
@@ -164,5 +163,5 @@ export const replaceNodes = defineStep({
   args: z.object({ scope: scopeSchema }),
   describe: ({ scope }) => `Replace ${NODES_OF[scope]}: launch each new node first, then drain and remove the old one`,
 
-  inspect: ({ scope }, context) => look(scope, context),
+  inspect: ({ scope }, context) => inspectFleet(context, (fleet) => look(scope, context, fleet)),
 });

@@ -16,7 +16,15 @@ import {
 import { nextOpening } from '../../windows/checks/windows.ts';
 import { isStatic } from '../checks/replacement.ts';
 import type { ClassImages } from '../planning/class-images.ts';
-import { isLeaving, readFleet, type FleetNode, type FleetState, type LiveClaim } from '../replace/fleet.ts';
+import {
+  inspectFleet,
+  isLeaving,
+  type FleetNode,
+  type FleetState,
+  type FleetVerdict,
+  type LiveClaim,
+} from '../replace/fleet.ts';
+import { launchReplacements } from '../replace/launch.ts';
 import { describeWait } from '../replace/replace-nodes.ts';
 import { abandonReplacement } from '../replace/stop-replacing.ts';
 import { chooseWave } from './next-wave.ts';
@@ -55,10 +63,12 @@ export const moveNodes = defineStep({
   async inspect(args, context) {
     const retreat = args.controlPlane && (await inspectRetreat(args.controlPlane, context));
     if (retreat) return retreat;
-    const [fleet, images] = await Promise.all([readFleet(context), readClassImages(context)]);
     const spared = new Set(args.isUndo ? context.notes.read(driftedAtStart(context)) : []);
-    const claims = fleet.claims.filter((claim) => images.isOf(claim, args.nodeClass) && !spared.has(claim.name));
-    return inspectAlias(args, claims, images) ?? inspectWaves(args, context, { fleet, images, claims });
+    return inspectFleet(context, async (fleet) => {
+      const images = await readClassImages(context);
+      const claims = fleet.claims.filter((claim) => images.isOf(claim, args.nodeClass) && !spared.has(claim.name));
+      return inspectAlias(args, claims, images) ?? inspectWaves(args, context, { fleet, images, claims });
+    });
   },
 });
 
@@ -85,7 +95,7 @@ interface Look {
   claims: LiveClaim[];
 }
 
-async function inspectWaves(args: Args, context: StepContext, look: Look): Promise<Inspection> {
+async function inspectWaves(args: Args, context: StepContext, look: Look): Promise<FleetVerdict> {
   const { fleet, images, claims } = look;
   const { version, isUndo = false } = args;
   const note = defineNote(`wave ${context.hop}${isUndo ? ' back' : ''}`, waveSchema);
@@ -160,7 +170,7 @@ async function inspectNextWave(
   due: FleetNode[],
   total: number,
   scene: WaveScene,
-): Promise<Inspection> {
+): Promise<FleetVerdict> {
   const { context, fleet, progress, isUndo } = scene;
   const isTrial = !last && !isUndo;
   const size = isTrial ? 1 : allowedUnavailable(context.spec.nodes.maxUnavailable, total);
@@ -170,11 +180,9 @@ async function inspectNextWave(
   const start = async (): Promise<void> => {
     const workloads = await recordWorkloads(context, isUndo ? [] : nodes.map(({ name }) => name));
     const earlier = last ? last.earlier + last.nodes.length : 0;
-    const wave = { number, earlier, nodes: nodes.map(({ id }) => id), workloads };
-    await scene.save(wave);
+    await scene.save({ number, earlier, nodes: nodes.map(({ id }) => id), workloads });
     // The next look would launch the same nodes, but only after it had read the whole fleet again.
-    const launch = await inspectWave(wave, scene);
-    if (launch?.state === 'ToDo') await launch.apply();
+    await launchReplacements({ ...context, hop: scene.version }, fleet, nodes);
   };
-  return toDo(start, `Starting wave ${number}`);
+  return { ...toDo(start, `Starting wave ${number}`), onlyLaunches: true };
 }
