@@ -83,7 +83,7 @@ dashboard:
     grafana_dashboard: '1'
 
 # Helm runs in the same container, so the limit covers both. The request is above the operator's idle size, and the
-# limit over twice the highest peak measured: see docs/development/performance.md.
+# limit over twice the highest peak measured: see docs/development/performance.md. On Fargate, request the limit.
 resources:
   requests:
     cpu: 50m
