@@ -1,5 +1,6 @@
 // Karpenter's objects in memory and a clock that is moved by hand, for verdicts that take minutes to reach.
 // It starts with a class and a pool named `default`, and a held node named `first`.
+import { randomUUID } from 'node:crypto';
 import { specSchema } from '../../src/api/spec.ts';
 import { KubeClient } from '../../src/clients/kube/client.ts';
 import { deploymentSchema } from '../../src/observe/controller.ts';
@@ -103,6 +104,7 @@ export function stubCluster({ from = '1.13.1', verify = {} } = {}) {
       .map((object) => schema.parse(structuredClone(object)));
   const context = {
     kube: {
+      server: randomUUID(),
       listMetadata: KubeClient.prototype.listMetadata,
       createIfAbsent: KubeClient.prototype.createIfAbsent,
       list,

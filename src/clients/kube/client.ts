@@ -131,8 +131,7 @@ export class KubeClient {
 
   /**
    * A long list from the API server's cache, which has no pages, and has converted each object already.
-   * Unless the version is "0", this never turns to etcd while the cache is filling: the server waits or, from
-   * Kubernetes 1.31, says 429.
+   * While the cache is filling, the server waits or, from Kubernetes 1.31, says 429. Only for version "0" may it turn to etcd.
    */
   async listCache<T>(
     collection: Collection,

@@ -10,7 +10,7 @@ import { findProbeParts, partsToDelete } from '../../../src/features/verify/swee
 import { BaselineTaker } from '../../../src/features/verify/take-baseline.ts';
 import { stubCluster } from '../../support/stub-cluster.ts';
 
-/** Two clusters that start alike. Cached reads of `live` are answered by `cache`. */
+/** Two clusters that start alike. Cached reads of `live`, and its claims as in a large fleet, are answered by `cache`. */
 function withCache(prepare = (_) => {}) {
   const [live, cache] = [stubCluster(), stubCluster()];
   [live, cache].forEach(prepare);
@@ -81,15 +81,32 @@ describe('a move of nodes', () => {
     expect([cluster.context.kube.patch.mock.calls, cluster.fleetListsOfEtcd()]).toEqual([[], []]);
   });
 
-  test('waits for a window without a list from etcd', async () => {
+  test.each([
+    ['1h', 300],
+    ['2m', 60],
+  ])('with a time-out of %s, waits for a window on the cache, and reads etcd every %d s', async (timeout, seconds) => {
     const cluster = moving();
+    cluster.context.spec.verify.timeout = timeout;
     cluster.context.spec.windows = [{ schedule: '0 2 * * *', duration: '1h', timeZone: 'UTC' }];
-    expect([(await move(cluster)).pause, cluster.fleetListsOfEtcd()]).toEqual(['AwaitingWindow', []]);
+    const reads = [];
+    for (const passing of [0, seconds - 1, 1, seconds - 1, 1]) {
+      cluster.pass(passing);
+      expect((await move(cluster)).pause).toBe('AwaitingWindow');
+      reads.push(cluster.fleetListsOfEtcd().filter((kind) => kind === 'Node').length);
+    }
+    expect(reads).toEqual([0, 0, 1, 1, 2]);
+  });
+
+  test('goes straight to etcd after a look that found work', async () => {
+    const cluster = moving();
+    const fromCache = jest.spyOn(cluster.context.kube, 'listCache');
+    expect([(await replace(cluster)).state, (await replace(cluster)).state]).toEqual(['ToDo', 'ToDo']);
+    expect(fromCache).toHaveBeenCalledTimes(1);
   });
 
   test('is not done while the cache lacks a node that has the old image', async () => {
+    expect((await move(moving({ isDue: false }))).state).toBe('Done');
     const cluster = moving({ isDue: false });
-    expect((await move(cluster)).state).toBe('Done');
     cluster.put('Node', 'late', { labels: POOL });
     cluster.addNode('late', 'default').status.imageID = 'ami-0';
     expect(await move(cluster)).toMatchObject({ state: 'ToDo', progress: 'Starting wave 1' });

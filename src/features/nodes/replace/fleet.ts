@@ -7,6 +7,7 @@ import { conditionsSchema, isTrue, stringMap, type Metadata } from '../../../cli
 import { NOT_AUTO_MODE } from '../../../karpenter/auto-mode.ts';
 import { MACHINE, NODE_CLAIM, NODE_POOL, POOL_LABEL, PROVISIONER_LABEL } from '../../../karpenter/names.ts';
 import { inParallel } from '../../../lib/concurrency.ts';
+import { millisecondsOf } from '../../../lib/units.ts';
 import {
   listClaims,
   listRecentClaims,
@@ -142,6 +143,10 @@ export async function readFleet(context: StepContext, cached: boolean = false): 
 /** `onlyLaunches` marks work that cordons, evicts, releases and deletes nothing. */
 export type FleetVerdict = Inspection & { onlyLaunches?: boolean };
 
+const LONGEST_ON_CACHE_MS = 5 * 60_000;
+/** By cluster and hop: when a look must next read etcd. */
+const etcdDueAt = new Map<string, number>();
+
 /**
  * Moving nodes takes hours, and a pause may take days. So a wait or a launch rests on the API server's cache, as
  * Karpenter's own do. Any other verdict is reached again from etcd.
@@ -150,8 +155,19 @@ export async function inspectFleet(
   context: StepContext,
   judge: (fleet: FleetState) => Promise<FleetVerdict>,
 ): Promise<Inspection> {
-  const verdict = await judge(await readFleet(context, true));
-  return verdict.state === 'Waiting' || verdict.onlyLaunches ? verdict : judge(await readFleet(context));
+  const [key, now] = [`${context.kube.server} ${makerOf(context)}`, context.clock.now().getTime()];
+  // A cache that has stalled must not make a wait time out.
+  const later = now + Math.min(LONGEST_ON_CACHE_MS, millisecondsOf(context.spec.verify.timeout) / 2);
+  const dueAt = etcdDueAt.get(key) ?? later;
+  etcdDueAt.set(key, dueAt);
+  if (now < dueAt) {
+    const verdict = await judge(await readFleet(context, true));
+    if (verdict.state === 'Waiting' || verdict.onlyLaunches) return verdict;
+  }
+  const verdict = await judge(await readFleet(context));
+  // Work mostly leads to more, and each such look would be made twice.
+  etcdDueAt.set(key, verdict.state === 'Waiting' ? later : now);
+  return verdict;
 }
 
 export function isLeaving({ deletionTimestamp, claim }: FleetNode): boolean {
