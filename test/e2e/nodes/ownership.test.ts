@@ -9,7 +9,8 @@ import { awaitInstanceTags } from '../../../src/features/nodes/await-instance-ta
 import { holdNewNodes, holdNodes } from '../../../src/features/nodes/hold-nodes.ts';
 import { releaseCalmNodes, releaseNodes } from '../../../src/features/nodes/release-nodes.ts';
 import { protectionOn } from '../../../src/features/nodes/replace/drain.ts';
-import { cordon, readFleet } from '../../../src/features/nodes/replace/fleet.ts';
+import { readFleet } from '../../../src/features/nodes/replace/fleet.ts';
+import { cordon } from '../../../src/features/nodes/replace/marks.ts';
 import { stopReplacing } from '../../../src/features/nodes/replace/stop-replacing.ts';
 import { inspectAbandonedClaims } from '../../../src/features/verify/abandoned-claims.ts';
 import { NODE_POOL } from '../../../src/karpenter/names.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import { claimNameFor, replacedBy } from '../../../src/features/nodes/replace/fleet.ts';
+import { claimNameFor, replacedBy } from '../../../src/features/nodes/replace/marks.ts';
 import { replacementClaim, type ReplacementOrder } from '../../../src/karpenter/replacement-claim.ts';
 import { amountOf } from '../../../src/lib/units.ts';
 

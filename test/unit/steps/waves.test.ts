@@ -3,7 +3,7 @@ import { specSchema } from '../../../src/api/spec.ts';
 import { interruptibleStep, isAtSafePoint } from '../../../src/engine/transitions.ts';
 import { canaryPool } from '../../../src/features/images/planning/canary-objects.ts';
 import { whyUnresolved } from '../../../src/features/nodes/planning/class-images.ts';
-import { claimNameFor, idOf } from '../../../src/features/nodes/replace/fleet.ts';
+import { claimNameFor, idOf } from '../../../src/features/nodes/replace/marks.ts';
 import { moveNodes } from '../../../src/features/nodes/waves/move-nodes.ts';
 import { releaseMovedNodes } from '../../../src/features/nodes/waves/release.ts';
 import { podHealthSchema } from '../../../src/features/nodes/waves/pod-health.ts';

@@ -4,8 +4,6 @@ import { DO_NOT_DISRUPT } from '../../../karpenter/names.ts';
 import { readEach } from '../../../lib/concurrency.ts';
 import type { StepContext } from '../../step.ts';
 import {
-  cordon,
-  cordonedAt,
   isDraining,
   readDetails,
   type FleetNode,
@@ -13,6 +11,7 @@ import {
   type NodeDetails,
   type PendingWork,
 } from './fleet.ts';
+import { cordon, cordonedAt } from './marks.ts';
 import { Budgets, formatPod, podsToMove, protectionOf, unmetKeysOf, type Pod } from './pods.ts';
 
 // A pod that outlasts its grace period by this much has no kubelet to end it.

@@ -9,17 +9,8 @@ import type { ConfigObject } from '../../../observe/objects.ts';
 import { defineNote, type StepContext } from '../../step.ts';
 import { holdAnnotations } from '../node-marks.ts';
 import { protectionOn } from './drain.ts';
-import {
-  claimNameFor,
-  isDraining,
-  MADE_BY,
-  makerOf,
-  PendingWork,
-  readDetails,
-  type FleetNode,
-  type FleetState,
-  type NodeDetails,
-} from './fleet.ts';
+import { isDraining, PendingWork, readDetails, type FleetNode, type FleetState, type NodeDetails } from './fleet.ts';
+import { claimNameFor, MADE_BY, makerOf } from './marks.ts';
 import { podsToMove, type Pod } from './pods.ts';
 
 type Capacity = Record<string, string>;

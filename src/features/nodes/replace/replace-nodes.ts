@@ -6,17 +6,8 @@ import { defineNote, defineStep, toDo, type Inspection, type PlannedStep, type S
 import { renewableClaims } from '../checks/expiry.ts';
 import { alphaReplacementFinding, isStatic } from '../checks/replacement.ts';
 import { planDrains } from './drain.ts';
-import {
-  inspectFleet,
-  isDraining,
-  isLeaving,
-  MADE_BY,
-  makerOf,
-  PendingWork,
-  replacedBy,
-  type FleetNode,
-  type FleetState,
-} from './fleet.ts';
+import { inspectFleet, isDraining, isLeaving, PendingWork, type FleetNode, type FleetState } from './fleet.ts';
+import { MADE_BY, makerOf, replacedBy } from './marks.ts';
 import { Launcher } from './launch.ts';
 import { abandonReplacement, settle, workToStop } from './stop-replacing.ts';
 

@@ -1,15 +1,8 @@
 import { counted } from '../../../api/finding.ts';
 import { NODES } from '../../../clients/kube/resources.ts';
 import { defineStep, DONE, toDo, type Abandonment, type StepContext } from '../../step.ts';
-import {
-  isDraining,
-  PendingWork,
-  readFleet,
-  releaseReplacement,
-  uncordon,
-  type FleetState,
-  type LiveClaim,
-} from './fleet.ts';
+import { isDraining, PendingWork, readFleet, type FleetState, type LiveClaim } from './fleet.ts';
+import { releaseReplacement, uncordon } from './marks.ts';
 
 /** Makes a replacement an ordinary node. Where the run holds all nodes, its hold is lifted with the others. */
 export async function settle(context: StepContext, { ref, nodeName }: LiveClaim): Promise<void> {
