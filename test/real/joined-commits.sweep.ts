@@ -2,6 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it } from '@jest/globals';
+import { stringify } from 'yaml';
 import { readChange } from '../support/published-change.ts';
 import { runbook } from '../support/runbook.ts';
 import type { Sandbox } from '../support/sandbox.ts';
@@ -39,11 +40,15 @@ async function askForNode(sandbox: Sandbox) {
   return () => sandbox.waitFor('the new node', isReady, PATIENT);
 }
 
-describeWithReal('1.0.14', '1.14.1')('the CRDs and the controller of 1.14 in one commit', () => {
+describeWithReal(
+  '1.0.14',
+  '1.1.10',
+  '1.14.1',
+)('the CRDs and the controller of 1.14 in one commit', () => {
   it.each([
     ['1.0.14', 'karpenter-crd', 'karpenter'],
     ['1.0.14', 'karpenter', 'karpenter-crd'],
-    ['1.5.8', 'karpenter', 'karpenter-crd'],
+    ['1.1.10', 'karpenter', 'karpenter-crd'],
   ])(
     'from %s, with %s before %s',
     async (from, ...[first, second]) => {
@@ -91,7 +96,7 @@ describeWithReal('1.0.14', '1.14.1')('the CRDs and the controller of 1.14 in one
         claims.filter(({ metadata }) => !metadata.deletionTimestamp).map(({ metadata }) => metadata.uid);
       expect(uids(after)).toEqual(expect.arrayContaining(uids(before)));
       expect([await driftedPools(sandbox), driftVerdicts(sandbox), podHistory(sandbox).panics]).toEqual([[], [], []]);
-      expect(podHistory(sandbox).standIns.filter((version) => version !== '1.5.8')).toEqual([]);
+      expect(podHistory(sandbox).standIns).toEqual([]);
     },
     RUN_MS,
   );
@@ -108,10 +113,8 @@ describeWithReal('0.37.8', '1.0.14')('a run that ends on 1.0', () => {
       const paths = ['karpenter.k8s.aws/v1beta1/ec2nodeclasses', 'karpenter.sh/v1beta1/nodepools'];
       const live = await Promise.all(paths.map((path) => sandbox.get(`/apis/${path}/tuned`)));
       const beta = live
-        .map(({ apiVersion, kind, spec }) =>
-          JSON.stringify({ apiVersion, kind, metadata: { name: 'tuned', labels }, spec }),
-        )
-        .join('\n---\n');
+        .map(({ apiVersion, kind, spec }) => stringify({ apiVersion, kind, metadata: { name: 'tuned', labels }, spec }))
+        .join('---\n');
       async function sync(text: string) {
         writeFileSync(join(sandbox.dir, 'pools.yaml'), text);
         await sandbox.kubectl(
