@@ -129,7 +129,9 @@ describeWithReal('0.37.8', '1.0.14')('a run that ends on 1.0', () => {
       await sync(beta);
       expect(await runUpgrade(scene, { targetVersion: '1.0' })).toMatchObject({ phase: 'Succeeded', driftedPools: [] });
 
-      await sync((await sandbox.cli(['convert', '-'], { stdin: beta })).stdout);
+      const converted = await sandbox.cli(['convert', '-f', '-'], { stdin: beta });
+      expect(converted).toMatchObject({ code: 0 });
+      await sync(converted.stdout);
       expect((await sandbox.get('/apis/karpenter.k8s.aws/v1/ec2nodeclasses/tuned')).spec.kubelet).toEqual(KUBELET);
       const launched = await askForNode(sandbox);
       await launched();
