@@ -47,8 +47,8 @@ describe.each(['1.29', '1.31'])('on Kubernetes %s', (kubernetes) => {
   });
   afterAll(() => plane?.stop());
 
-  /** A reader that has listed once. */
-  async function reader({ refuses = '' } = {}) {
+  /** A client that notes the kinds of its requests, and the encodings of the answers. */
+  function recordingClient(refuses = '') {
     const connection = connect({ kubeconfig: plane.env.KUBECONFIG });
     const [requests, encodings] = [new Set<string>(), new Set<unknown>()];
     const send: typeof connection.send = async (request) => {
@@ -58,7 +58,13 @@ describe.each(['1.29', '1.31'])('on Kubernetes %s', (kubernetes) => {
       encodings.add(response.headers['content-encoding']);
       return response;
     };
-    const [kube, list] = [new KubeClient({ ...connection, send }), recentLister(schema)];
+    return { kube: new KubeClient({ ...connection, send }), requests, encodings };
+  }
+
+  /** A reader that has listed once. */
+  async function reader({ refuses = '' } = {}) {
+    const { kube, requests, encodings } = recordingClient(refuses);
+    const list = recentLister(schema);
     const catchesUp = async (version = 'v1') => {
       const truth = (await plane.list(`/apis/example.com/${version}/claims`)).map((claim) => schema.parse(claim));
       await plane.waitFor('the list to be true', async () => {
@@ -139,13 +145,8 @@ describe.each(['1.29', '1.31'])('on Kubernetes %s', (kubernetes) => {
     const isBroken = () => plane.get('/apis/example.com/v2/claims/claim-3').then(() => false, Boolean);
     await plane.waitFor('conversion to fail', isBroken);
 
-    const connection = connect({ kubeconfig: plane.env.KUBECONFIG });
-    const requests = new Set<string>();
-    const send: typeof connection.send = (request) => {
-      requests.add(kindOf(request.path));
-      return connection.send(request);
-    };
-    const source = listSourceOf(new KubeClient({ ...connection, send }), typeAt('v2'), schema);
+    const { kube, requests } = recordingClient();
+    const source = listSourceOf(kube, typeAt('v2'), schema);
     await expect(source.listCache('1')).rejects.toThrow('conversion webhook');
     expect([...requests]).toEqual(['one object']);
   });
